@@ -1,0 +1,73 @@
+//! Carries what a scan of the output found back to the input, for the next round of edits.
+
+use std::ops::Range;
+
+use super::Case;
+use crate::findings::{Finding, Findings};
+use crate::format::Layout;
+use crate::json::Node;
+use crate::offsets::{OffsetMap, overlaps, whole_chars};
+use crate::vocabulary::Action;
+
+#[derive(Default)]
+pub(super) struct Carried {
+    pub needs_edit: bool,
+    pub has_residue: bool,
+}
+
+/// With `widen`, a text that keeps yielding findings goes whole.
+pub(super) fn carry_back(
+    remaining: &Findings<'_>,
+    edited: &Layout<'_>,
+    origins: &OffsetMap,
+    case: &mut Case<'_>,
+    widen: bool,
+) -> Carried {
+    let mut carried = Carried::default();
+    if remaining.blocked().next().is_none() {
+        return carried;
+    }
+    let (texts, nodes) = (&case.conversation.transcript.texts, &case.conversation.layout.texts);
+    let mut starts: Vec<(usize, usize)> =
+        nodes.iter().enumerate().map(|(index, text)| (text.node.record_range(0..0).start, index)).collect();
+    starts.sort_unstable();
+    let accepted: Vec<Finding> = case.detected.list.iter().filter(|finding| finding.accepted).cloned().collect();
+
+    for finding in remaining.blocked() {
+        let place = edited.texts[finding.text];
+        let is_editable = remaining.transcript.texts[finding.text].is_editable();
+        let text_start = origins.original(place.node.record_range(0..0).start);
+        let source =
+            starts.partition_point(|&(start, _)| start <= text_start).checked_sub(1).map(|found| starts[found].1);
+        let (Some(index), true) = (source, is_editable) else {
+            carried.has_residue = true;
+            continue;
+        };
+        let text = texts[index].text;
+        let in_record = origins.original_range(&place.node.record_range(finding.span.clone()));
+        let span = if widen { 0..text.len() } else { decoded_range(nodes[index].node, text, in_record) };
+        // An edit elsewhere in the text changed its fingerprint, but the passage is the accepted one.
+        if accepted.iter().any(|known| known.text == index && overlaps(&known.span, &span)) {
+            continue;
+        }
+        if remaining.policy.action_for(finding.severity) == Action::Flag {
+            carried.has_residue = true;
+            continue;
+        }
+        carried.needs_edit |= case.detected.add(Finding { text: index, span, ..finding.clone() });
+    }
+    carried
+}
+
+/// The part of `text`, the string at `node`, that lies at `in_record`.
+fn decoded_range(node: Node<'_>, text: &str, in_record: Range<usize>) -> Range<usize> {
+    let position = |target: usize| {
+        let (mut low, mut high) = (0, text.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if node.record_range(middle..middle).start < target { low = middle + 1 } else { high = middle }
+        }
+        low
+    };
+    whole_chars(text, position(in_record.start)..position(in_record.end))
+}

@@ -1,0 +1,171 @@
+//! A cheap handle on one value of a document.
+
+use std::ops::Range;
+
+use super::Document;
+use super::parse::{Kind, Slot};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct NodeId {
+    pub(super) layer: u32,
+    pub(super) index: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'d> {
+    pub(super) document: &'d Document<'d>,
+    id: NodeId,
+}
+
+/// Whether `key` spells the snake_case `name` in any letter case, camelCase included.
+#[inline]
+pub(crate) fn same_key(key: &str, name: &str) -> bool {
+    let (key, name) = (key.as_bytes(), name.as_bytes());
+    if key.len() > name.len() || key.first().map(u8::to_ascii_lowercase) != name.first().copied() {
+        return false;
+    }
+    key.eq_ignore_ascii_case(name)
+        || key.iter().map(u8::to_ascii_lowercase).eq(name.iter().copied().filter(|&byte| byte != b'_'))
+}
+
+impl<'d> Node<'d> {
+    pub(super) fn new(document: &'d Document<'d>, id: NodeId) -> Self {
+        Self { document, id }
+    }
+
+    #[inline]
+    fn slot(self) -> &'d Slot {
+        &self.document.layers[self.id.layer as usize].tape.slots[self.id.index as usize]
+    }
+
+    #[inline]
+    fn at(self, index: u32) -> Self {
+        Self { id: NodeId { index, ..self.id }, ..self }
+    }
+
+    pub fn id(self) -> NodeId {
+        self.id
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        self.slot().kind
+    }
+
+    /// Where the value lies in the source of its layer.
+    pub(super) fn span(self) -> Range<usize> {
+        self.slot().start as usize..self.slot().end as usize
+    }
+
+    /// The value as it is written.
+    pub fn raw(self) -> &'d str {
+        &self.document.layers[self.id.layer as usize].source[self.span()]
+    }
+
+    #[inline]
+    pub fn as_str(self) -> Option<&'d str> {
+        let slot = self.slot();
+        (slot.kind == Kind::String).then(|| self.document.layers[self.id.layer as usize].string(slot))
+    }
+
+    /// The JSON inside this string, however often it was encoded; else the value itself.
+    #[inline]
+    pub fn opened(self) -> Self {
+        match self.slot().embedded {
+            0 => self,
+            layer => Self { id: NodeId { layer, index: 0 }, ..self }.opened(),
+        }
+    }
+
+    /// The string whose JSON this value is part of.
+    pub(super) fn host(self) -> Option<Self> {
+        self.document.layers[self.id.layer as usize].host.map(|id| Self { id, ..self })
+    }
+
+    /// The array or object that holds this value.
+    pub fn parent(self) -> Option<Self> {
+        (self.id.index > 0).then(|| self.at(self.slot().parent))
+    }
+
+    #[inline]
+    fn children(self, kind: Kind) -> impl Iterator<Item = Self> + Clone + use<'d> {
+        let step = 1 + u32::from(kind == Kind::Object);
+        let end = if self.kind() == kind { self.slot().next } else { 0 };
+        let mut index = self.id.index + step;
+        std::iter::from_fn(move || {
+            let child = (index < end).then(|| self.at(index))?;
+            index = child.slot().next + step - 1;
+            Some(child)
+        })
+    }
+
+    /// An array's items; nothing for another value.
+    #[inline]
+    pub fn items(self) -> impl Iterator<Item = Self> + Clone + use<'d> {
+        self.children(Kind::Array)
+    }
+
+    /// An object's keys and values; nothing for another value.
+    #[inline]
+    pub fn entries(self) -> impl Iterator<Item = (&'d str, Self)> + Clone + use<'d> {
+        self.children(Kind::Object).map(|value| (value.key_node().as_str().unwrap_or_default(), value))
+    }
+
+    /// The key of a value that `entries` gave.
+    #[inline]
+    pub fn key_node(self) -> Self {
+        self.at(self.id.index - 1)
+    }
+
+    /// The member that [`same_key`] matches with `name`, unless it is null.
+    #[inline]
+    pub fn get(self, name: &str) -> Option<Self> {
+        self.entries().find(|(key, value)| same_key(key, name) && value.kind() != Kind::Null).map(|entry| entry.1)
+    }
+
+    #[inline]
+    pub fn get_str(self, name: &str) -> Option<&'d str> {
+        self.get(name)?.as_str()
+    }
+
+    /// The first of `names` that the object has.
+    pub fn get_any(self, names: &[&str]) -> Option<Self> {
+        names.iter().find_map(|name| self.get(name))
+    }
+
+    /// The JSON Pointer of the record's own string around this one, and where `range` lies in it.
+    pub fn locate(self, range: Range<usize>) -> (String, Range<usize>) {
+        match self.host() {
+            Some(host) => host.locate(self.document.raw_range(self, &range)),
+            None => (self.pointer(), range),
+        }
+    }
+
+    /// Where `range` of this decoded string lies in the record's bytes.
+    pub fn record_range(self, range: Range<usize>) -> Range<usize> {
+        let raw = self.document.raw_range(self, &range);
+        match self.host() {
+            Some(host) => host.record_range(raw),
+            None => raw,
+        }
+    }
+
+    /// The JSON Pointer of this value, or of the record's own string around it.
+    pub fn pointer(self) -> String {
+        if let Some(host) = self.host() {
+            return host.pointer();
+        }
+        let Some(parent) = self.parent() else { return String::new() };
+        let token = if parent.kind() == Kind::Array {
+            self.slot().ordinal.to_string()
+        } else {
+            let before = self.at(self.id.index - 1).slot();
+            let is_value = before.parent == parent.id.index
+                && before.ordinal == self.slot().ordinal
+                && self.id.index - 1 != parent.id.index;
+            let key = if is_value { self.key_node() } else { self };
+            key.as_str().unwrap_or_default().replace('~', "~0").replace('/', "~1")
+        };
+        format!("{}/{token}", parent.pointer())
+    }
+}

@@ -1,0 +1,74 @@
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::*;
+
+fn text(random: &mut Rng) -> String {
+    let alphabet = ['a', 'Z', ' ', '"', '\\', '\n', '\u{1}', 'é', '語', '😀', '/', '~', '{', '['];
+    (0..random.usize(..12)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
+}
+
+fn value(random: &mut Rng, depth: usize) -> Value {
+    match random.usize(..if depth == 0 { 4 } else { 7 }) {
+        0 => [json!(null), json!(true), json!(-0.5e-7)][random.usize(..3)].clone(),
+        1 => json!(random.i64(..)),
+        2 | 3 => json!(text(random)),
+        4 => (0..random.usize(..4)).map(|_| value(random, depth - 1)).collect(),
+        5 => Value::Object((0..random.usize(..4)).map(|_| (text(random), value(random, depth - 1))).collect()),
+        _ => json!(value(random, depth - 1).to_string()),
+    }
+}
+
+fn rebuilt(node: Node<'_>, whole: &Value) -> Value {
+    let value = match node.kind() {
+        Kind::Array => node.items().map(|item| rebuilt(item, whole)).collect(),
+        Kind::Object => Value::Object(node.entries().map(|(k, v)| (k.to_owned(), rebuilt(v, whole))).collect()),
+        Kind::String => json!(node.as_str()),
+        Kind::Null | Kind::Scalar => serde_json::from_str(node.raw()).unwrap(),
+    };
+    assert_eq!(whole.pointer(&node.pointer()), Some(&value));
+    value
+}
+
+#[test]
+fn values_and_pointers_agree_with_serde_json() {
+    let mut random = Rng::with_seed(2);
+    for _ in 0..2000 {
+        let expected = value(&mut random, 4);
+        for source in [expected.to_string(), serde_json::to_string_pretty(&expected).unwrap()] {
+            let expected: Value = serde_json::from_str(&source).unwrap();
+            assert_eq!(rebuilt(Document::parse(&source, false).unwrap().root(), &expected), expected);
+        }
+    }
+}
+
+#[test]
+fn damaged_json_is_rejected_exactly_when_serde_json_rejects_it() {
+    let mut random = Rng::with_seed(3);
+    for _ in 0..20_000 {
+        let mut characters: Vec<char> = value(&mut random, 3).to_string().chars().collect();
+        let at = random.usize(..characters.len());
+        characters[at] = random.choice(b"{}[]\",:\\ 0e-.u\n").map(|&byte| char::from(byte)).unwrap();
+        let source: String = characters.into_iter().collect();
+        let theirs = serde_json::from_str::<&serde_json::value::RawValue>(&source).is_ok();
+        assert_eq!(Document::parse(&source, false).is_ok(), theirs, "{source}");
+    }
+}
+
+#[test]
+fn accepts_what_python_writes() {
+    let document = Document::parse(r#"[NaN, -Infinity, "a\ud83d b\ud83d\ude00"]"#, false).unwrap();
+    assert_eq!(document.root().items().last().unwrap().as_str(), Some("a\u{fffd} b😀"));
+}
+
+#[test]
+fn edits_json_inside_a_string_and_keeps_the_other_escapes() {
+    let source = r#"{"a": "{\"b\": \"\\u0049 \\\"x\\\" cut \\ud83d\", \"c\": [1, 2, 3]}", "n": 1.10}"#;
+    let document = Document::parse(source, false).unwrap();
+    let inner = document.root().get("a").unwrap().opened();
+    let mut splices = Splices::new(&document);
+    splices.replace_text(inner.get("b").unwrap(), 6..9, "\"");
+    inner.get("c").unwrap().items().skip(1).for_each(|item| splices.remove(item));
+    let expected = r#"{"a": "{\"b\": \"\\u0049 \\\"x\\\" \\\" \\ud83d\", \"c\": [1]}", "n": 1.10}"#;
+    assert_eq!(splices.apply().0, expected);
+}

@@ -1,0 +1,10 @@
+//! The risk report and its renderings.
+
+mod assemble;
+pub(crate) mod envelope;
+mod record;
+mod sentence;
+
+pub(crate) use assemble::assemble;
+pub use record::{Chain, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger, Uninspected};
+pub(crate) use record::{Excerpt, Failure, Line, SCHEMA_VERSION, evidence};

@@ -1,0 +1,64 @@
+//! Tests on eight bytes at once. A mask has the high bit set in each byte that passes.
+
+const ONES: u64 = 0x0101_0101_0101_0101;
+pub(crate) const HIGH: u64 = 0x8080_8080_8080_8080;
+
+/// The eight bytes at `at`, padded with zeros past the end.
+#[inline(always)]
+pub(crate) fn load(bytes: &[u8], at: usize) -> u64 {
+    match bytes[at..].first_chunk() {
+        Some(chunk) => u64::from_le_bytes(*chunk),
+        None => bytes[at..].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+/// ASCII bytes from `low` to `high` inclusive.
+#[inline(always)]
+pub(crate) fn between(word: u64, low: u8, high: u8) -> u64 {
+    let ascii = word & !HIGH;
+    (ascii + ONES * u64::from(128 - low)) & !(ascii + ONES * u64::from(127 - high)) & !word & HIGH
+}
+
+#[inline(always)]
+pub(crate) fn equal(word: u64, byte: u8) -> u64 {
+    let difference = word ^ (ONES * u64::from(byte));
+    !(((difference & !HIGH) + !HIGH) | difference) & HIGH
+}
+
+/// How many bytes precede the first one in `mask`; eight when it is empty.
+#[inline(always)]
+pub(crate) fn first(mask: u64) -> usize {
+    mask.trailing_zeros() as usize / 8
+}
+
+/// The position of the next quote, backslash or control character, or the length.
+#[inline]
+pub(crate) fn string_stop(bytes: &[u8], mut at: usize) -> usize {
+    loop {
+        let word = load(bytes, at);
+        let stops = equal(word, b'"') | equal(word, b'\\') | between(word, 0, 0x1f);
+        if stops != 0 {
+            return at + first(stops);
+        }
+        at += 8;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_agree_with_byte_comparisons() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let word = random.u64(..);
+            let expect = |test: &dyn Fn(u8) -> bool| {
+                u64::from_le_bytes(word.to_le_bytes().map(|byte| if test(byte) { 0x80 } else { 0 }))
+            };
+            assert_eq!(equal(word, b'"'), expect(&|byte| byte == b'"'));
+            assert_eq!(between(word, 0, 0x1f), expect(&|byte| byte < 0x20));
+            assert_eq!(between(word, b'a', b'z'), expect(&|byte| byte.is_ascii_lowercase()));
+        }
+    }
+}
