@@ -1,0 +1,1 @@
+"""Checks that conversation files are valid, with code that shares nothing with unplant."""
