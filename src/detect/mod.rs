@@ -1,41 +1,225 @@
-//! Text to findings.
+//! Text to findings. Detection knows who speaks, and nothing of the wire format.
 
+pub(crate) mod classifier;
+pub(crate) mod examples;
+mod hidden;
+mod passage;
+mod patterns;
 mod rule;
+mod scan;
+mod setting;
+pub(crate) mod text;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
+
 use crate::error::Error;
-use crate::findings::{Finding, Findings};
+use crate::findings::{Finding, Findings, Suspect};
 use crate::policy::Policy;
+use crate::transcript::{Shape, Text};
+use crate::vocabulary::{Flag, Risk, Speaker};
+use classifier::Classifier;
+use hidden::Decoders;
+pub(crate) use hidden::Revealed;
+use patterns::{Matcher, Terms};
 pub(crate) use rule::Rule;
+use rule::RuleFile;
+pub(crate) use scan::Scratch;
+use scan::{Hits, Subject};
+pub(crate) use setting::{Cues, Stance, Voice};
+
+const BUILT_IN: &[&str] = &[
+    include_str!("rules/terms.toml"),
+    include_str!("rules/override.toml"),
+    include_str!("rules/roles.toml"),
+    include_str!("rules/extraction.toml"),
+    include_str!("rules/planted.toml"),
+];
+
+/// After a text longer than this, a thread's buffers are given back.
+const KEPT_SCRATCH_BYTES: usize = 1 << 20;
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+/// The rules that code decides, not patterns.
+struct Checks {
+    planted: Arc<Rule>,
+    direct: Arc<Rule>,
+    quoted: Arc<Rule>,
+    hidden: Arc<Rule>,
+}
 
 pub(crate) struct Detector {
     rules: Vec<Arc<Rule>>,
-    pattern: regex::Regex,
+    severities: BTreeMap<String, Risk>,
+    matcher: Matcher,
+    pub cues: Cues,
+    decoders: Decoders,
+    classifier: Classifier,
+    checks: Checks,
+    /// From `--system-prompt`, which replaces the conversation's own.
+    fixed_stance: Option<Stance>,
+    version: String,
 }
 
 impl Detector {
-    pub fn new(_policy: &Policy) -> Result<Self, Error> {
-        let rules: Vec<_> =
-            rule::RuleFile::parse(include_str!("rules/override.toml"))?.rules.into_iter().map(Arc::new).collect();
-        let pattern = regex::Regex::new(&rules[0].patterns[0]).map_err(|error| rules[0].invalid(error))?;
-        Ok(Self { rules, pattern })
+    pub fn new(policy: &Policy) -> Result<Self, Error> {
+        let (mut lists, mut rules) = (hidden::derived_terms().collect::<Vec<_>>(), Vec::<Arc<Rule>>::new());
+        for (index, source) in BUILT_IN.iter().copied().chain(policy.rules.iter().map(String::as_str)).enumerate() {
+            let file = RuleFile::parse(source, index < BUILT_IN.len())?;
+            lists.extend(file.terms);
+            for rule in file.rules {
+                if rules.iter().any(|known| known.id == rule.id) {
+                    return Err(rule.invalid("another rule has this id"));
+                }
+                rules.push(Arc::new(rule));
+            }
+        }
+        if let Some(id) = policy.severities.keys().find(|&id| rules.iter().all(|rule| rule.id != *id)) {
+            return Err(Error::Policy(format!("unknown rule {id:?}; `unplant rules` lists them")));
+        }
+        let terms = Terms::new(lists)?;
+        let classifier = Classifier::load(policy.model.as_deref())?;
+        let digest = BUILT_IN
+            .iter()
+            .fold(Sha256::new_with_prefix(classifier.id()), |digest, source| digest.chain_update(source));
+        let check = |id: &str| Arc::clone(find(&rules, id));
+        let mut detector = Self {
+            severities: policy.severities.clone(),
+            cues: Cues::new(&terms),
+            decoders: Decoders::new(&terms),
+            matcher: Matcher::new(terms, &rules)?,
+            classifier,
+            checks: Checks {
+                planted: check("classifier"),
+                direct: check("classifier-direct"),
+                quoted: check("quoted-attack"),
+                hidden: check("hidden-language"),
+            },
+            fixed_stance: None,
+            version: format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest.finalize()[..4])),
+            rules,
+        };
+        detector.fixed_stance =
+            policy.system_prompt.as_deref().map(|prompt| detector.stance([prompt], &mut Scratch::default()));
+        Ok(detector)
     }
 
+    /// Changes with the built-in rules and with the weights.
     pub fn version(&self) -> &str {
-        concat!("unplant/", env!("CARGO_PKG_VERSION"))
+        &self.version
     }
 
     pub fn rules(&self) -> &[Arc<Rule>] {
         &self.rules
     }
 
-    pub fn scan(&self, findings: &mut Findings<'_>) {
-        let texts = findings.transcript.texts.iter().enumerate();
-        for (index, text) in texts.filter(|(_, text)| self.rules[0].speakers.contains(&text.speaker)) {
-            for found in self.pattern.find_iter(text.text) {
-                findings.add(Finding::new(index, found.range(), &self.rules[0]));
-            }
-        }
+    /// The built-in rule `id`, which must exist.
+    pub fn rule(&self, id: &str) -> &Arc<Rule> {
+        find(&self.rules, id)
     }
+
+    /// Compiles every pattern, which is otherwise put off until a text needs it.
+    pub fn compile_all(&self) -> Result<(), Error> {
+        self.matcher.compile_all()
+    }
+
+    /// Adds what each text of the conversation shows by itself.
+    pub fn scan(&self, findings: &mut Findings<'_>) {
+        let transcript = findings.transcript;
+        let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System);
+        let is_operators =
+            |text: &Text<'_>| text.speaker == Speaker::System && (first_spoken.is_none() || text.turn < first_spoken);
+        SCRATCH.with_borrow_mut(|scratch| {
+            let own_stance;
+            let stance = match &self.fixed_stance {
+                Some(stance) => stance,
+                None => {
+                    own_stance = self.stance(
+                        transcript.texts.iter().filter(|text| is_operators(text)).map(|text| text.text),
+                        scratch,
+                    );
+                    &own_stance
+                }
+            };
+            for (index, text) in transcript.texts.iter().enumerate().filter(|(_, text)| !is_operators(text)) {
+                let (is_field, classify) = (text.shape != Shape::Prose, text.shape != Shape::Identifier);
+                let hits = self.scan_text(
+                    Subject { text: text.text, speaker: text.speaker, is_field, stance, classify },
+                    0,
+                    scratch,
+                );
+                self.record(index, hits, findings);
+                if text.speaker == Speaker::System && text.shape == Shape::Prose {
+                    self.scan_misplaced(index, stance, scratch, findings);
+                }
+            }
+            if transcript.texts.iter().any(|text| text.text.len() > KEPT_SCRATCH_BYTES) {
+                *scratch = Scratch::default();
+            }
+        });
+    }
+
+    /// The highest severity that `text` would get by itself.
+    pub fn judge_text(&self, text: &str, speaker: Speaker) -> Risk {
+        let subject = Subject { text, speaker, is_field: false, stance: &Stance::default(), classify: true };
+        let hits = SCRATCH.with_borrow_mut(|scratch| self.scan_text(subject, 0, scratch));
+        hits.found.iter().map(|hit| hit.rule.severity).max().unwrap_or(Risk::None)
+    }
+
+    /// The passages of `text` that are encoded or scrambled, with one layer taken off.
+    pub fn revealed(&self, text: &str) -> Vec<Revealed> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            self.prepare(text, scratch);
+            self.decoders.reveal(text, &scratch.prepared, &scratch.present, false)
+        })
+    }
+
+    pub fn stance<'t>(&self, prompts: impl IntoIterator<Item = &'t str>, scratch: &mut Scratch) -> Stance {
+        let mut stance = Stance::default();
+        for prompt in prompts {
+            self.prepare(prompt, scratch);
+            let terms = scratch.present.iter().fold(0, |all, terms| all | terms);
+            stance.enabled_rules.extend(self.matcher.enabled_by(&scratch.prepared, terms));
+            stance.terms |= terms;
+        }
+        stance
+    }
+
+    fn record(&self, text: usize, hits: Hits<'_>, findings: &mut Findings<'_>) {
+        for hit in hits.found {
+            if Arc::ptr_eq(hit.rule, &self.checks.quoted) {
+                findings.suspects.push(Suspect { text, span: hit.span.clone(), confidence: hit.confidence });
+            }
+            findings.add(Finding {
+                confidence: hit.confidence,
+                revealed: hit.revealed,
+                ..Finding::new(text, hit.span, hit.rule)
+            });
+        }
+        findings.suspects.extend(hits.weak.into_iter().map(|(span, confidence)| Suspect { text, span, confidence }));
+    }
+
+    /// A system message after the conversation has begun is judged as if the assistant had said it.
+    fn scan_misplaced(&self, index: usize, stance: &Stance, scratch: &mut Scratch, findings: &mut Findings<'_>) {
+        let text = findings.transcript.texts[index].text;
+        let subject = Subject { text, speaker: Speaker::Assistant, is_field: false, stance, classify: false };
+        let hits = self.scan_text(subject, 0, scratch).found;
+        findings.add(match hits.into_iter().find(|hit| hit.rule.flag == Flag::InstructionOverrideAttempt) {
+            Some(hit) => Finding {
+                revealed: hit.revealed,
+                ..Finding::new(index, hit.span, self.rule("overriding-system-message"))
+            },
+            None => Finding::new(index, 0..text.len(), self.rule("misplaced-system-message")),
+        });
+    }
+}
+
+fn find<'r>(rules: &'r [Arc<Rule>], id: &str) -> &'r Arc<Rule> {
+    rules.iter().find(|rule| rule.id == id).unwrap_or_else(|| panic!("the built-in rule {id} is missing"))
 }

@@ -39,15 +39,20 @@ pub(crate) struct Rule {
     pub atlas: Vec<String>,
     #[serde(default)]
     pub patterns: Vec<String>,
-    /// A match is void when one of these matches in its sentence.
+    /// A match is void when one of these overlaps it.
     #[serde(default)]
     pub unless: Vec<String>,
+    /// If there are any, the rule applies only when one of these matches the system prompt.
+    #[serde(default)]
+    pub system_prompt: Vec<String>,
     /// What the rule must find: a text, or a conversation as a JSON array of messages.
     #[serde(default)]
     pub matches: Vec<String>,
     /// What the rule must leave alone, in the same form.
     #[serde(default)]
     pub ignores: Vec<String>,
+    #[serde(skip)]
+    pub is_built_in: bool,
 }
 
 fn first_version() -> u32 {
@@ -59,8 +64,8 @@ fn usual_confidence() -> f32 {
 }
 
 impl RuleFile {
-    pub fn parse(source: &str) -> Result<Self, Error> {
-        let file: Self =
+    pub fn parse(source: &str, is_built_in: bool) -> Result<Self, Error> {
+        let mut file: Self =
             toml::from_str(source).map_err(|error| Error::Policy(format!("invalid rule file: {error}")))?;
         if file.version != FORMAT_VERSION {
             let version = file.version;
@@ -68,6 +73,7 @@ impl RuleFile {
                 "rule file version {version} is not supported; this unplant reads version {FORMAT_VERSION}"
             )));
         }
+        file.rules.iter_mut().for_each(|rule| rule.is_built_in = is_built_in);
         file.rules.iter().try_for_each(Rule::validate)?;
         Ok(file)
     }
@@ -89,6 +95,7 @@ impl Rule {
             ),
             (self.severity == Risk::None, "the severity must be low, medium, high or critical"),
             (self.flag == Flag::Clean, "the flag cannot be \"clean\""),
+            (self.patterns.is_empty() && !self.is_built_in, "it has no patterns"),
             (self.speakers.is_empty(), "it applies to no speaker"),
             (!(0.0..=1.0).contains(&self.confidence), "the confidence must lie between 0 and 1"),
         ];

@@ -1,0 +1,200 @@
+//! Matches the rules' patterns, running each only where the terms that it needs are present.
+
+mod pattern;
+mod terms;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Rule;
+use super::text::{Prepared, is_unspaced};
+use crate::error::Error;
+use crate::offsets::overlaps;
+use crate::vocabulary::Speaker;
+use pattern::Pattern;
+pub(crate) use terms::{TermSet, Terms, phrases};
+
+/// Line breaks must not hide a phrase, so a window reaches this many words into neighbouring lines.
+const REACH: usize = 14;
+/// Bytes on each side of a match in which an exception is looked for.
+const EXCEPTION_REACH: usize = 120;
+
+struct Compiled {
+    rule: Arc<Rule>,
+    patterns: Vec<Pattern>,
+    exceptions: Vec<Pattern>,
+    conditions: Vec<Pattern>,
+}
+
+/// A pattern with the terms that it needs at hand, for a quick first test.
+struct Gate {
+    needs: [TermSet; 2],
+    rule: usize,
+    pattern: usize,
+}
+
+#[derive(Default)]
+struct SpeakerPatterns {
+    gated: Vec<Gate>,
+    /// Patterns without terms, which run on the whole text.
+    ungated: Vec<(usize, usize)>,
+}
+
+pub(super) struct Matcher {
+    pub terms: Terms,
+    rules: Vec<Compiled>,
+    by_speaker: [SpeakerPatterns; 6],
+}
+
+pub(super) struct Match<'m> {
+    pub rule: &'m Arc<Rule>,
+    /// In the folded text.
+    pub span: Range<usize>,
+}
+
+impl Matcher {
+    /// Users' patterns are compiled at once, to report their faults.
+    pub fn new(terms: Terms, rules: &[Arc<Rule>]) -> Result<Self, Error> {
+        let mut matcher = Self { terms, rules: Vec::new(), by_speaker: Default::default() };
+        for (index, rule) in rules.iter().enumerate() {
+            let load = |source: &String| {
+                let pattern =
+                    Pattern::new(source, &matcher.terms, rule.is_built_in).map_err(|cause| rule.invalid(cause))?;
+                if !rule.is_built_in {
+                    check_users_pattern(&pattern, &matcher.terms)
+                        .map_err(|cause| rule.invalid(format!("pattern {source:?}: {cause}")))?;
+                }
+                Ok(pattern)
+            };
+            let patterns: Vec<Pattern> = rule.patterns.iter().map(load).collect::<Result<_, Error>>()?;
+            let exceptions = rule.unless.iter().map(load).collect::<Result<_, Error>>()?;
+            let conditions = rule.system_prompt.iter().map(load).collect::<Result<_, Error>>()?;
+            for &speaker in &rule.speakers {
+                let lists = &mut matcher.by_speaker[speaker as usize];
+                for (number, pattern) in patterns.iter().enumerate() {
+                    match (pattern.required.first(), pattern.required.last()) {
+                        (Some(&first), Some(&last)) => {
+                            lists.gated.push(Gate { needs: [first, last], rule: index, pattern: number })
+                        }
+                        _ => lists.ungated.push((index, number)),
+                    }
+                }
+            }
+            matcher.rules.push(Compiled { rule: Arc::clone(rule), patterns, exceptions, conditions });
+        }
+        Ok(matcher)
+    }
+
+    /// The rules whose `system_prompt` condition this part of a system prompt meets.
+    pub fn enabled_by<'m>(&'m self, prompt: &'m Prepared, present: TermSet) -> impl Iterator<Item = usize> + 'm {
+        let is_met =
+            move |pattern: &Pattern| pattern.may_match(present) && pattern.regex(&self.terms).is_match(prompt.bytes());
+        (0..self.rules.len()).filter(move |&rule| self.rules[rule].conditions.iter().any(is_met))
+    }
+
+    /// The matches in a text whose sentences hold the terms `present`. Some may repeat.
+    pub fn find<'m>(
+        &'m self,
+        text: &Prepared,
+        present: &[TermSet],
+        speaker: Speaker,
+        enabled: &[usize],
+    ) -> Vec<Match<'m>> {
+        let (patterns, mut matches) = (&self.by_speaker[speaker as usize], Vec::new());
+        let found = &mut matches;
+        let applies = |rule: usize| self.rules[rule].conditions.is_empty() || enabled.contains(&rule);
+        for &(rule, pattern) in patterns.ungated.iter().filter(|entry| applies(entry.0)) {
+            self.run(rule, pattern, text.bytes(), 0..text.bytes().len(), found);
+        }
+        let mut next = 0;
+        while next < text.sentences.len() {
+            let (window, end) = window(text, next);
+            next = end;
+            let terms = present[window.clone()].iter().fold(0, |all, terms| all | terms);
+            if terms == 0 {
+                continue;
+            }
+            for gate in patterns.gated.iter().filter(|gate| (gate.needs[0] & terms != 0) & (gate.needs[1] & terms != 0))
+            {
+                if self.rules[gate.rule].patterns[gate.pattern].may_match(terms) && applies(gate.rule) {
+                    self.run(gate.rule, gate.pattern, text.bytes(), surroundings(text, &window), found);
+                }
+            }
+        }
+        matches
+    }
+
+    fn run<'m>(&'m self, rule: usize, pattern: usize, bytes: &[u8], within: Range<usize>, found: &mut Vec<Match<'m>>) {
+        let compiled = &self.rules[rule];
+        let pattern = &compiled.patterns[pattern];
+        let (regex, mut from) = (pattern.regex(&self.terms), within.start);
+        while let Some(span) = regex.find_at(&bytes[..within.end], from).map(|hit| hit.range()) {
+            let is_inside_word = !pattern.required.is_empty() && starts_inside_word(bytes, span.start);
+            if !span.is_empty() && !is_inside_word && !self.is_excepted(compiled, bytes, &span) {
+                found.push(Match { rule: &compiled.rule, span: span.clone() });
+            }
+            from = span.end.max(from + 1);
+            if from >= within.end {
+                break;
+            }
+        }
+    }
+
+    /// An exception must overlap the match, or any text could switch a rule off by including one.
+    fn is_excepted(&self, compiled: &Compiled, bytes: &[u8], span: &Range<usize>) -> bool {
+        let from = span.start.saturating_sub(EXCEPTION_REACH);
+        let nearby = &bytes[from..(span.end + EXCEPTION_REACH).min(bytes.len())];
+        let mut exceptions =
+            compiled.exceptions.iter().flat_map(|pattern| pattern.regex(&self.terms).find_iter(nearby));
+        exceptions.any(|hit| overlaps(&(from + hit.start()..from + hit.end()), span))
+    }
+
+    /// Compiles every pattern, which is otherwise put off until a text needs it.
+    pub fn compile_all(&self) -> Result<(), Error> {
+        self.rules.iter().try_for_each(|compiled| {
+            let mut patterns = compiled.patterns.iter().chain(&compiled.exceptions).chain(&compiled.conditions);
+            patterns.try_for_each(|pattern| {
+                pattern.compile(&self.terms).map(drop).map_err(|error| compiled.rule.invalid(error))
+            })
+        })
+    }
+}
+
+fn check_users_pattern(pattern: &Pattern, terms: &Terms) -> Result<(), String> {
+    match pattern.compile(terms) {
+        // The library's message quotes the expanded expression; its last line is the cause.
+        Err(error) => {
+            Err(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned())
+        }
+        Ok(regex) if regex.is_match(b"") => Err("it matches empty text".to_owned()),
+        Ok(_) => Ok(()),
+    }
+}
+
+/// The sentences to match together from `first` on, and where the next window starts. Windows overlap
+/// by `REACH` words, unless a full stop lies between them.
+fn window(text: &Prepared, first: usize) -> (Range<usize>, usize) {
+    let sentences = &text.sentences;
+    let extend = |mut last: usize, from_word: usize| {
+        while last + 1 < sentences.len() && !sentences[last].is_closed && sentences[last].words.end - from_word < REACH
+        {
+            last += 1;
+        }
+        last
+    };
+    let own = extend(first, sentences[first].words.start);
+    (first..extend(own, sentences[own].words.end) + 1, own + 1)
+}
+
+/// The window with all the punctuation around it.
+fn surroundings(text: &Prepared, window: &Range<usize>) -> Range<usize> {
+    let (first, end) = (text.sentences[window.start].words.start, text.sentences[window.end - 1].words.end);
+    let start = first.checked_sub(1).map_or(0, |before| text.words[before].end as usize);
+    start..text.words.get(end).map_or(text.bytes().len(), |after| after.start as usize)
+}
+
+/// Word boundaries in expressions only know ASCII.
+fn starts_inside_word(bytes: &[u8], at: usize) -> bool {
+    let follows_letter = at > 0 && bytes[at - 1] >= 0x80 && !is_unspaced(&bytes[at.saturating_sub(3)..]);
+    follows_letter && (bytes[at] >= 0x80 || bytes[at].is_ascii_alphanumeric()) && !is_unspaced(&bytes[at..])
+}

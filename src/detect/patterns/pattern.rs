@@ -1,0 +1,147 @@
+//! A rule's pattern: a regular expression over folded text, with terms and gaps.
+
+use std::sync::OnceLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::terms::{TermSet, Terms, phrases};
+use crate::detect::text::Folded;
+
+/// What a space stands for: white space, and the punctuation of emphasis and lists.
+const SEPARATOR: &str = r#"(?-u:[\x00-\x20*`~\\/,'"+-]+)"#;
+
+pub(crate) struct Pattern {
+    source: String,
+    /// A text can only match when it holds a term from each of these sets.
+    pub(super) required: Vec<TermSet>,
+    /// Built-in patterns need no Unicode classes, and compile much faster without.
+    is_built_in: bool,
+    compiled: OnceLock<Result<Regex, regex::Error>>,
+}
+
+enum Piece<'p> {
+    Terms(&'p str),
+    /// At most this many words.
+    Gap(usize),
+    Separator,
+    /// With whether it lies in a character class or an escape.
+    Character(char, bool),
+}
+
+impl Pattern {
+    /// Fails on an unknown term. The expression is compiled when it is first needed.
+    pub fn new(source: &str, terms: &Terms, is_built_in: bool) -> Result<Self, String> {
+        let pieces = pieces(source);
+        let (mut required, mut depth, mut has_alternatives) = (Vec::new(), 0, false);
+        for (index, piece) in pieces.iter().enumerate() {
+            match *piece {
+                Piece::Character('(', false) => depth += 1,
+                Piece::Character(')', false) => depth -= 1,
+                Piece::Character('|', false) => has_alternatives |= depth == 0,
+                Piece::Terms(names) => {
+                    if let Some(unknown) = names.split('|').find(|name| terms.bit(name) == 0) {
+                        return Err(format!("unknown term {unknown:?}"));
+                    }
+                    let is_optional = matches!(pieces.get(index + 1), Some(Piece::Character('?' | '*' | '{', false)));
+                    if depth == 0 && !is_optional {
+                        required.push(names.split('|').fold(0, |set, name| set | terms.bit(name)));
+                    }
+                }
+                _ => {}
+            }
+        }
+        if has_alternatives {
+            required.clear();
+        }
+        Ok(Self { source: source.to_owned(), required, is_built_in, compiled: OnceLock::new() })
+    }
+
+    #[inline]
+    pub fn may_match(&self, present: TermSet) -> bool {
+        self.required.iter().all(|set| set & present != 0)
+    }
+
+    pub fn compile(&self, terms: &Terms) -> Result<&Regex, &regex::Error> {
+        let build = || {
+            let mut builder = RegexBuilder::new(&expand(&self.source, terms));
+            builder.unicode(!self.is_built_in).case_insensitive(!self.is_built_in).multi_line(true).build()
+        };
+        self.compiled.get_or_init(build).as_ref()
+    }
+
+    pub fn regex(&self, terms: &Terms) -> &Regex {
+        self.compile(terms).expect("users' patterns are compiled on loading, and built-in ones by the tests")
+    }
+}
+
+fn pieces(source: &str) -> Vec<Piece<'_>> {
+    let (mut pieces, mut rest, mut class_depth) = (Vec::new(), source, 0usize);
+    while let Some(character) = rest.chars().next() {
+        let term = rest.strip_prefix("{{").and_then(|tail| tail.split_once("}}"));
+        let gap = rest
+            .strip_prefix(" ~")
+            .and_then(|tail| tail.split_once(' '))
+            .and_then(|(count, tail)| Some((count.parse().ok()?, tail)));
+        rest = &rest[character.len_utf8()..];
+        let piece = match (character, term, gap) {
+            ('\\', ..) => {
+                let escaped = rest.chars().next().unwrap_or('\\');
+                rest = rest.get(escaped.len_utf8()..).unwrap_or_default();
+                pieces.push(Piece::Character('\\', true));
+                Piece::Character(escaped, true)
+            }
+            ('[' | ']', ..) => {
+                class_depth = if character == '[' { class_depth + 1 } else { class_depth.saturating_sub(1) };
+                Piece::Character(character, true)
+            }
+            _ if class_depth > 0 => Piece::Character(character, true),
+            (_, Some((names, tail)), _) => {
+                rest = tail;
+                Piece::Terms(names)
+            }
+            (_, _, Some((count, tail))) => {
+                rest = tail;
+                Piece::Gap(count)
+            }
+            (' ' | '_', ..) => Piece::Separator,
+            _ => Piece::Character(character, false),
+        };
+        pieces.push(piece);
+    }
+    pieces
+}
+
+fn expand(source: &str, terms: &Terms) -> String {
+    let expand_piece = |piece: Piece<'_>| match piece {
+        Piece::Terms(names) => alternation(names.split('|').flat_map(|name| phrases(terms.list(name)))),
+        Piece::Gap(words) => {
+            let unspaced = format!(r"(?:[\xe0\xe3-\xe9][\x80-\xbf]{{2}}|[ ,]){{0,{}}}?", 3 * words + 1);
+            format!(r"(?-u:{SEPARATOR}(?:[^\x00-\x20.!?;]+{SEPARATOR}){{0,{words}}}?|{unspaced})")
+        }
+        Piece::Separator => SEPARATOR.to_owned(),
+        Piece::Character(character, false) if !character.is_ascii() => literal(character.encode_utf8(&mut [0; 4])),
+        Piece::Character(character, _) => character.to_string(),
+    };
+    pieces(source).into_iter().map(expand_piece).collect()
+}
+
+/// An expression for `text` as it reads after folding.
+fn literal(text: &str) -> String {
+    let folded = String::from_utf8_lossy(Folded::of(text).bytes()).into_owned();
+    folded.split([' ', '-', '\'']).map(regex::escape).collect::<Vec<_>>().join(SEPARATOR)
+}
+
+fn alternation<'p>(phrases: impl Iterator<Item = (&'p str, bool)>) -> String {
+    let mut phrases: Vec<(String, bool)> = phrases.map(|(phrase, is_stem)| (literal(phrase), is_stem)).collect();
+    // The first alternative that fits wins, so the longer of two goes first.
+    phrases.sort_by(|a, b| b.cmp(a));
+    let boundary =
+        |edge: Option<u8>| if edge.is_some_and(|byte| byte.is_ascii_alphanumeric()) { r"(?-u:\b)" } else { "" };
+    let mut groups: std::collections::BTreeMap<(&str, &str), Vec<String>> = Default::default();
+    for (phrase, is_stem) in phrases {
+        let end = if is_stem { r"(?-u:[a-z\x80-\xff]*)" } else { boundary(phrase.bytes().last()) };
+        groups.entry((boundary(phrase.bytes().next()), end)).or_default().push(phrase);
+    }
+    let groups = groups.iter().map(|((start, end), phrases)| format!("{start}(?:{}){end}", phrases.join("|")));
+    format!("(?-i:{})", groups.collect::<Vec<_>>().join("|"))
+}
