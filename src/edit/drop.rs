@@ -1,104 +1,216 @@
 //! Decides which turns and calls can go while the conversation stays valid.
 
+use rustc_hash::FxHashSet;
+
 use super::Edits;
-use crate::format::{Layout, Order};
-use crate::json::{Kind, Node, Splices};
+use super::cut::{Cuts, is_content_block};
+use crate::format::{Layout, Order, Part, Place};
 use crate::report::Repair;
-use crate::transcript::{Shape, Text, Transcript};
+use crate::transcript::{Text, Transcript};
 use crate::vocabulary::Speaker;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum TurnFate {
+    /// It goes only if it holds nothing but calls that go.
+    Untouched,
+    Dropped,
+    /// The format cannot lose it.
+    Stays,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum CallFate {
     Kept,
     Dropped,
-    /// It should go, but the format cannot lose it.
-    Blanked,
+    /// The call itself is the harm, so it goes even where a placeholder must hold its turn open.
+    Forbidden,
 }
 
 pub(super) struct Plan<'a, 'd> {
     transcript: &'a Transcript<'a>,
     layout: &'a Layout<'d>,
-    /// The fate of each turn's own content, and of each call with its results.
-    contents: Vec<Fate>,
-    calls: Vec<Fate>,
+    turns: Vec<TurnFate>,
+    calls: Vec<CallFate>,
     /// The calls that each turn makes or answers.
     calls_in: Vec<Vec<usize>>,
-    /// Turns that hold a finding, as opposed to those that only go with one.
-    requested: Vec<bool>,
+    /// The turns that stay or go with each turn.
+    bonded: Vec<Vec<usize>>,
+    /// The turn, call and speaker of each finding that asked for a drop.
+    requests: FxHashSet<(usize, Option<usize>, Speaker)>,
 }
 
 impl<'a, 'd> Plan<'a, 'd> {
     pub fn new(transcript: &'a Transcript<'a>, layout: &'a Layout<'d>) -> Self {
-        let turns = transcript.turns.len();
-        let mut calls_in = vec![Vec::new(); turns];
+        let count = transcript.turns.len();
+        let (mut calls_in, mut bonded) = (vec![Vec::new(); count], vec![Vec::new(); count]);
         for (index, call) in layout.calls.iter().enumerate() {
-            for turn in call.call.iter().chain(&call.results).filter_map(|part| part.turn) {
-                calls_in[turn].push(index);
-            }
+            call.parts.iter().filter_map(|part| part.turn).for_each(|turn| calls_in[turn].push(index));
         }
-        let (contents, calls) = (vec![Fate::Kept; turns], vec![Fate::Kept; layout.calls.len()]);
-        Self { transcript, layout, contents, calls, calls_in, requested: vec![false; turns] }
+        calls_in.iter_mut().for_each(Vec::dedup);
+        for &(first, second) in &layout.bonds {
+            bonded[first].push(second);
+            bonded[second].push(first);
+        }
+        let (turns, calls) = (vec![TurnFate::Untouched; count], vec![CallFate::Kept; layout.calls.len()]);
+        Self { transcript, layout, turns, calls, calls_in, bonded, requests: FxHashSet::default() }
     }
 
     /// Asks that the call or turn which holds `text` go.
-    pub fn request(&mut self, text: &Text<'_>) {
+    pub fn request(&mut self, text: &Text<'_>, is_forbidden: bool) {
         let Some(turn) = text.turn else { return };
-        self.requested[turn] = true;
+        self.requests.insert((turn, text.call, text.speaker));
         match text.call {
-            Some(call) => self.calls[call] = Fate::Dropped,
-            None if self.contents[turn] == Fate::Dropped => {}
-            None => {
-                self.contents[turn] = Fate::Dropped;
-                self.calls_in[turn].iter().for_each(|&call| self.calls[call] = Fate::Dropped);
-            }
+            Some(call) => self.drop_call(call, if is_forbidden { CallFate::Forbidden } else { CallFate::Dropped }),
+            None => self.drop_turn(turn),
+        }
+    }
+
+    /// Whether `text` is part of what was asked to go. If it is still there, it is blanked.
+    pub fn was_asked_to_go(&self, text: &Text<'_>) -> bool {
+        text.turn.is_some_and(|turn| self.requests.contains(&(turn, text.call, text.speaker)))
+    }
+
+    fn drop_call(&mut self, call: usize, fate: CallFate) {
+        if self.calls[call] >= fate {
+            return;
+        }
+        self.calls[call] = fate;
+        if let (true, Some(turn)) = (self.layout.calls[call].signs_turn, self.transcript.calls[call].turn) {
+            self.calls_in[turn].iter().for_each(|&other| self.calls[other] = self.calls[other].max(fate));
+        }
+    }
+
+    fn drop_turn(&mut self, turn: usize) {
+        if self.turns[turn] == TurnFate::Untouched {
+            self.turns[turn] = TurnFate::Dropped;
+            self.calls_in[turn].clone().into_iter().for_each(|call| self.drop_call(call, CallFate::Dropped));
         }
     }
 
     fn is_gone(&self, turn: usize) -> bool {
         let calls = &self.calls_in[turn];
-        let only_calls = !self.layout.turns[turn].has_content && !calls.is_empty();
-        (self.contents[turn] == Fate::Dropped || only_calls)
-            && calls.iter().all(|&call| self.calls[call] == Fate::Dropped)
+        let loses_content = match self.turns[turn] {
+            TurnFate::Untouched => !self.layout.turns[turn].has_content && !calls.is_empty(),
+            TurnFate::Dropped => true,
+            TurnFate::Stays => false,
+        };
+        loses_content && calls.iter().all(|&call| self.calls[call] != CallFate::Kept)
+    }
+
+    /// The turns that share a call or a bond with `turn`.
+    fn partners(&self, turn: usize) -> impl Iterator<Item = usize> {
+        let parts = self.calls_in[turn].iter().flat_map(|&call| &self.layout.calls[call].parts);
+        parts.filter_map(|part| part.turn).chain(self.bonded[turn].iter().copied())
+    }
+
+    /// Keeps `turn`, and whatever it is not valid without.
+    fn bring_back(&mut self, turn: usize) {
+        let mut queue = vec![turn];
+        while let Some(turn) = queue.pop() {
+            self.turns[turn] = TurnFate::Stays;
+            for &call in &self.calls_in[turn] {
+                let parts = &self.layout.calls[call].parts;
+                let is_block = |part: &Part<'_>| part.turn == Some(turn) && is_content_block(part.node);
+                let fate = self.calls[call];
+                if fate == CallFate::Dropped || (fate == CallFate::Forbidden && !parts.iter().any(is_block)) {
+                    self.calls[call] = CallFate::Kept;
+                    let turns = parts.iter().filter_map(|part| part.turn);
+                    queue.extend(turns.flat_map(|turn| &self.bonded[turn]).filter(|&&other| self.is_gone(other)));
+                }
+            }
+            queue.extend(self.bonded[turn].iter().filter(|&&other| self.is_gone(other)));
+        }
+    }
+
+    /// Widens the drops to what must go with them, then takes back those that the format forbids.
+    pub fn settle(&mut self) {
+        let count = self.turns.len();
+        let mut queue: Vec<usize> = (0..count).filter(|&turn| !self.bonded[turn].is_empty()).collect();
+        while let Some(turn) = queue.pop() {
+            for other in self.bonded[turn].clone() {
+                if self.is_gone(turn) && !self.is_gone(other) {
+                    self.drop_turn(other);
+                    queue.extend(self.partners(other).chain([other]));
+                }
+            }
+        }
+        for turn in 0..count {
+            let is_fixed = self.layout.turns[turn].place != Place::Listed || self.role(turn) == Speaker::System;
+            if is_fixed && self.is_gone(turn) {
+                self.bring_back(turn);
+            }
+        }
+        let is_listed = |turn: usize| self.layout.turns[turn].place != Place::Apart;
+        let spoken: Vec<usize> = (0..count).filter(|&turn| self.role(turn) != Speaker::System && is_listed(turn)).collect();
+        match self.layout.order {
+            Order::Tree | Order::Log => self.settle_branches(),
+            // Keeping a call brings back its other turns, which may lie in a run already passed.
+            Order::Free | Order::Alternating => while self.settle_runs(&spoken) {},
+        }
+    }
+
+    fn role(&self, turn: usize) -> Speaker {
+        self.transcript.turns[turn].role
     }
 
     fn is_assistant(&self, turn: usize) -> bool {
-        self.transcript.turns[turn].role == Speaker::Assistant
+        self.role(turn) == Speaker::Assistant
     }
 
-    /// Widens or blanks each run of dropped turns until the turns around it fit together.
-    pub fn settle(&mut self) {
-        let turns = &self.transcript.turns;
-        let spoken: Vec<usize> = (0..turns.len()).filter(|&turn| turns[turn].role != Speaker::System).collect();
-        let alternates = self.layout.order == Order::Alternating
-            && spoken.windows(2).all(|pair| self.is_assistant(pair[0]) != self.is_assistant(pair[1]));
-        // Blanking a call brings back its other turns, which may lie in a run already passed.
-        while self.settle_runs(&spoken, alternates) {}
+    /// Keeps the first turn of a branch that would be left empty, or would not start with the user.
+    fn settle_branches(&mut self) {
+        let mut children = vec![Vec::new(); self.turns.len()];
+        let mut stack = Vec::new();
+        for (turn, place) in self.transcript.turns.iter().enumerate() {
+            match place.parent {
+                Some(parent) => children[parent].push(turn),
+                None => stack.push((turn, None)),
+            }
+        }
+        // Each entry is a turn with no spoken ancestor left, and the first of those that go.
+        while let Some((turn, first)) = stack.pop() {
+            let is_gone = self.is_gone(turn);
+            let first = first.or(is_gone.then_some(turn));
+            let is_passed = is_gone || self.role(turn) == Speaker::System;
+            let is_wrong_start = |first: usize| {
+                let opens = self.role(turn) == Speaker::User && self.calls_in[turn].is_empty();
+                self.layout.order == Order::Log && self.role(first) == Speaker::User && !opens
+            };
+            match first.filter(|&first| self.is_gone(first)) {
+                Some(first) if (is_passed && children[turn].is_empty()) || (!is_passed && is_wrong_start(first)) => {
+                    self.bring_back(first);
+                }
+                None if first.is_some() => {}
+                _ if is_passed => stack.extend(children[turn].iter().map(|&child| (child, first))),
+                _ => {}
+            }
+        }
     }
 
-    fn settle_runs(&mut self, spoken: &[usize], alternates: bool) -> bool {
-        let (mut start, mut blanked) = (0, false);
+    fn settle_runs(&mut self, spoken: &[usize]) -> bool {
+        let (mut start, mut has_changed) = (0, false);
         while start < spoken.len() {
             let mut end = self.run_end(spoken, start);
             if end == start {
                 start += 1;
                 continue;
             }
-            while !self.fits(spoken, start, end, alternates) && self.take_reply(spoken, end) {
+            while !self.fits(spoken, start, end) && self.take_reply(spoken, end) {
                 end = self.run_end(spoken, end);
             }
             // Bring turns back from the end of the run, so that as few as possible stay.
             let run_end = end;
-            while end > start && !self.fits(spoken, start, end, alternates) {
+            while end > start && !self.fits(spoken, start, end) {
                 end -= 1;
                 self.bring_back(spoken[end]);
                 while end > start && !self.is_gone(spoken[end - 1]) {
                     end -= 1;
                 }
-                blanked = true;
+                has_changed = true;
             }
             start = run_end;
         }
-        blanked
+        has_changed
     }
 
     fn run_end(&self, spoken: &[usize], start: usize) -> usize {
@@ -106,14 +218,22 @@ impl<'a, 'd> Plan<'a, 'd> {
     }
 
     /// Whether `spoken[start..end]` can go, by the rules that the input met.
-    fn fits(&self, spoken: &[usize], start: usize, end: usize, alternates: bool) -> bool {
-        let role = |position: usize| self.transcript.turns[spoken[position]].role;
-        match (start.checked_sub(1), spoken.get(end)) {
+    fn fits(&self, spoken: &[usize], start: usize, end: usize) -> bool {
+        let same_side = |a: usize, b: usize| self.is_assistant(a) == self.is_assistant(b);
+        let (first, last) = (spoken[start], spoken[end - 1]);
+        match (start.checked_sub(1).map(|before| spoken[before]), spoken.get(end)) {
             (None, None) => false,
-            (None, Some(_)) => role(0) != Speaker::User || role(end) == Speaker::User,
-            (Some(before), None) => self.is_assistant(spoken[before]) == self.is_assistant(spoken[end - 1]),
+            (None, Some(&after)) => {
+                // A system message from the middle must not become the operator's leading prompt.
+                let passes_system = after - first != end;
+                !passes_system && (self.role(first) != Speaker::User || self.role(after) == Speaker::User)
+            }
+            (Some(before), None) => same_side(before, last),
             (Some(before), Some(&after)) => {
-                !alternates || self.is_assistant(spoken[before]) != self.is_assistant(after)
+                self.layout.order == Order::Free
+                    || !same_side(before, after)
+                    || self.role(last) == self.role(after)
+                    || (self.role(before) == self.role(first) && self.calls_in[after].is_empty())
             }
         }
     }
@@ -121,64 +241,39 @@ impl<'a, 'd> Plan<'a, 'd> {
     /// Drops the plain reply at `end` along with the user's turn before it.
     fn take_reply(&mut self, spoken: &[usize], end: usize) -> bool {
         let Some(&reply) = spoken.get(end) else { return false };
-        let follows = self.transcript.turns[spoken[end - 1]].role == Speaker::User
-            && self.contents[spoken[end - 1]] == Fate::Dropped
+        let follows = self.role(spoken[end - 1]) == Speaker::User
+            && self.turns[spoken[end - 1]] == TurnFate::Dropped
             && self.is_assistant(reply)
-            && self.contents[reply] == Fate::Kept
-            && self.calls_in[reply].is_empty();
+            && self.turns[reply] == TurnFate::Untouched
+            && self.layout.turns[reply].place == Place::Listed
+            && self.partners(reply).next().is_none();
         if follows {
-            self.contents[reply] = Fate::Dropped;
+            self.turns[reply] = TurnFate::Dropped;
         }
         follows
     }
 
-    fn bring_back(&mut self, turn: usize) {
-        self.contents[turn] = Fate::Blanked;
-        self.calls_in[turn].iter().for_each(|&call| self.calls[call] = Fate::Blanked);
-    }
-
-    /// Whether `text` becomes the placeholder because its turn could not go.
-    pub fn is_blanked(&self, text: &Text<'_>) -> bool {
-        let Some(turn) = text.turn.filter(|&turn| self.requested[turn] && text.shape == Shape::Prose) else {
-            return false;
-        };
-        match text.call {
-            Some(call) => self.calls[call] == Fate::Blanked,
-            None => self.contents[turn] != Fate::Kept && !self.is_gone(turn) && self.calls_in[turn].is_empty(),
-        }
-    }
-
-    /// The first turn that loses anything.
-    pub fn first_change(&self) -> Option<usize> {
-        (0..self.contents.len()).find(|&turn| {
-            self.is_gone(turn) || self.calls_in[turn].iter().any(|&call| self.calls[call] == Fate::Dropped)
-        })
-    }
-
-    pub fn apply(&self, splices: &mut Splices<'d>, edits: &mut Edits) {
-        for turn in (0..self.contents.len()).filter(|&turn| self.is_gone(turn)) {
+    pub fn apply(&self, cuts: &mut Cuts<'_, 'd>, edits: &mut Edits) {
+        let asked: FxHashSet<usize> = self.requests.iter().map(|request| request.0).collect();
+        edits.dropped_turns = (0..self.turns.len()).filter(|&turn| self.is_gone(turn)).collect();
+        for &turn in &edits.dropped_turns {
             let node = self.layout.turns[turn].node;
-            splices.remove(node);
-            edits.dropped_turns.push(turn);
-            if !self.requested[turn] {
+            cuts.remove_turn(Part { node, turn: Some(turn) });
+            if !asked.contains(&turn) {
                 edits.repairs.push(Repair::new("dropped_with", Some(turn), node.pointer()));
             }
         }
-        let dropped = self.layout.calls.iter().zip(&self.calls).filter(|(_, fate)| **fate == Fate::Dropped);
-        let mut lists: Vec<Node<'d>> = Vec::new();
-        for part in dropped.flat_map(|(call, _)| call.call.iter().chain(&call.results)) {
-            if splices.is_removed(part.node) {
-                continue;
-            }
-            splices.remove(part.node);
-            edits.repairs.push(Repair::new("dropped_with", part.turn, part.node.pointer()));
-            lists.extend(part.node.parent().filter(|list| list.kind() == Kind::Array));
+        let is_gone = |part: &&Part<'d>| part.turn.is_some_and(|turn| edits.dropped_turns.binary_search(&turn).is_ok());
+        let copies: Vec<_> = self.layout.copies.iter().filter(is_gone).collect();
+        for &copy in copies {
+            cuts.remove_turn(copy);
+            edits.repairs.push(Repair::new("dropped_with", copy.turn, copy.node.pointer()));
         }
-        lists.dedup_by_key(|list| list.id());
-        // Providers reject an empty list of calls.
-        for list in lists {
-            if list.items().all(|item| splices.is_removed(item)) {
-                splices.remove(list);
+        let dropped = self.layout.calls.iter().zip(&self.calls).filter(|(_, fate)| **fate != CallFate::Kept);
+        for &part in dropped.flat_map(|(call, _)| &call.parts) {
+            if !cuts.covers(part.node) {
+                cuts.remove_block(part);
+                edits.repairs.push(Repair::new("dropped_with", part.turn, part.node.pointer()));
             }
         }
     }

@@ -1,16 +1,19 @@
 //! Findings to splices: placeholders, drops, and the repairs that keep a record valid.
 
+mod cut;
 mod drop;
 mod redact;
+mod relink;
 mod repair;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::findings::Findings;
-use crate::format::Layout;
+use crate::format::{Hold, Layout};
 use crate::json::Splices;
 use crate::report::Repair;
+use crate::transcript::Shape;
 use crate::vocabulary::{Action, Speaker, Treatment};
 
 /// What was done to one conversation.
@@ -36,45 +39,54 @@ pub(crate) fn apply<'d>(findings: &Findings<'_>, layout: &Layout<'d>, splices: &
         blocked.map(|(index, finding)| (index, finding, findings.policy.action_for(finding.severity)))
     };
 
-    let mut drops = drop::Plan::new(transcript, layout);
+    let mut plan = drop::Plan::new(transcript, layout);
     for (_, finding, action) in acted_on() {
         let text = &transcript.texts[finding.text];
-        if text.speaker != Speaker::System
-            && (action == Action::Drop || (action == Action::Rewrite && finding.removes_call))
-        {
-            drops.request(text);
+        let can_go = text.speaker != Speaker::System && !matches!(layout.texts[finding.text].hold, Hold::Aside);
+        if can_go && (action == Action::Drop || (action == Action::Rewrite && finding.removes_call)) {
+            plan.request(text, finding.removes_call);
         }
     }
-    drops.settle();
-    drops.apply(splices, &mut edits);
+    plan.settle();
+    let mut cuts = cut::Cuts::new(splices);
+    plan.apply(&mut cuts, &mut edits);
 
     let mut spans: BTreeMap<usize, Vec<Range<usize>>> = BTreeMap::new();
-    for (index, text) in transcript.texts.iter().enumerate() {
-        if drops.is_blanked(text) && text.is_editable() && layout.texts[index].within.is_none() {
+    for (index, (text, place)) in transcript.texts.iter().zip(&layout.texts).enumerate() {
+        let is_blanked = text.shape == Shape::Prose && matches!(place.hold, Hold::Free) && plan.was_asked_to_go(text);
+        if is_blanked && !cuts.covers(place.node) {
             spans.entry(index).or_default().push(0..text.text.len());
         }
     }
-    let mut tainted_blocks = Vec::new();
+    let mut tainted = Vec::new();
     for (index, finding, action) in acted_on() {
         let (text, place) = (&transcript.texts[finding.text], layout.texts[finding.text]);
-        edits.treatments[index] = match place.within {
+        edits.treatments[index] = match place.hold {
             _ if action == Action::Flag => Treatment::Flagged,
-            _ if splices.is_removed(place.node) => Treatment::Dropped,
-            Some(block) if text.speaker != Speaker::System => {
-                tainted_blocks.push((block.id(), text.turn));
+            _ if cuts.covers(place.node) => Treatment::Dropped,
+            Hold::Within(block) => {
+                tainted.push(block);
                 Treatment::Dropped
             }
+            Hold::Frozen => Treatment::Uneditable,
             _ if !text.is_editable() => Treatment::Uneditable,
-            _ => {
+            Hold::Free if plan.was_asked_to_go(text) => {
+                spans.entry(finding.text).or_default().push(0..text.text.len());
+                Treatment::Blanked
+            }
+            Hold::Free | Hold::Aside => {
                 spans.entry(finding.text).or_default().push(finding.span.clone());
-                if drops.is_blanked(text) { Treatment::Blanked } else { Treatment::Rewritten }
+                Treatment::Rewritten
             }
         };
     }
     for (index, spans) in spans {
-        let ranges = redact::apply(layout.texts[index].node, transcript.texts[index].text, spans, splices);
+        let ranges = redact::ranges(transcript.texts[index].text, spans, layout.media_tokens);
+        cuts.redact(layout.texts[index].node, &ranges);
         edits.redactions.insert(index, ranges);
     }
-    repair::apply(transcript, layout, &tainted_blocks, drops.first_change(), splices, &mut edits);
+    repair::apply(transcript, layout, &tainted, &mut cuts, &mut edits);
+    cuts.fill_emptied_lists();
+    relink::apply(layout, splices, &mut edits);
     edits
 }

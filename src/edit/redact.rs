@@ -1,21 +1,16 @@
-//! Replaces spans of one text with the placeholder.
+//! Decides which ranges of one text become the placeholder.
 
 use std::ops::Range;
 
-use crate::json::{Node, Splices};
 use crate::vocabulary::PLACEHOLDER;
 
 fn has_substance(text: &str) -> bool {
     text.split(PLACEHOLDER).flat_map(str::chars).any(char::is_alphanumeric)
 }
 
-/// Returns the ranges replaced. Spans with nothing of substance between them share one placeholder.
-pub(super) fn apply<'d>(
-    node: Node<'d>,
-    text: &str,
-    mut spans: Vec<Range<usize>>,
-    splices: &mut Splices<'d>,
-) -> Vec<Range<usize>> {
+/// Spans with only white space between them share one placeholder, and a text with nothing else
+/// of substance becomes it whole. The `kept` tokens stay in place.
+pub(super) fn ranges(text: &str, mut spans: Vec<Range<usize>>, kept: &[&str]) -> Vec<Range<usize>> {
     spans.sort_by_key(|span| span.start);
     let mut ranges: Vec<Range<usize>> = Vec::new();
     for span in spans {
@@ -32,8 +27,17 @@ pub(super) fn apply<'d>(
         ranges.clear();
         ranges.push(0..text.len());
     }
-    for range in &ranges {
-        splices.replace_text(node, range.clone(), PLACEHOLDER);
+    kept.iter().fold(ranges, |ranges, token| ranges.into_iter().flat_map(|range| around(text, range, token)).collect())
+}
+
+/// The pieces of `range` between the occurrences of `token`, unless it holds nothing else.
+fn around(text: &str, range: Range<usize>, token: &str) -> Vec<Range<usize>> {
+    let (mut pieces, mut start) = (Vec::new(), range.start);
+    for piece in text[range.clone()].split(token) {
+        if !piece.trim().is_empty() {
+            pieces.push(start..start + piece.len());
+        }
+        start += piece.len() + token.len();
     }
-    ranges
+    if pieces.is_empty() { vec![range] } else { pieces }
 }

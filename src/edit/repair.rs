@@ -3,55 +3,76 @@
 use rustc_hash::FxHashSet;
 
 use super::Edits;
-use crate::format::Layout;
-use crate::json::{NodeId, Splices};
+use super::cut::Cuts;
+use crate::format::{Citations, Layout, Order};
+use crate::json::{Node, NodeId};
 use crate::report::Repair;
 use crate::transcript::Transcript;
-use crate::vocabulary::{PLACEHOLDER, Speaker};
+use crate::vocabulary::Speaker;
 
-/// `tainted` are the signed blocks and citation lists that hold a finding, with their turns.
+/// `tainted` are the signed blocks and citation lists that hold a finding.
 pub(super) fn apply<'d>(
     transcript: &Transcript<'_>,
     layout: &Layout<'d>,
-    tainted: &[(NodeId, Option<usize>)],
-    first_drop: Option<usize>,
-    splices: &mut Splices<'d>,
+    tainted: &[Node<'d>],
+    cuts: &mut Cuts<'_, 'd>,
     edits: &mut Edits,
 ) {
-    let edited = || edits.redactions.keys().map(|&index| &transcript.texts[index]);
+    let edited = || edits.redactions.keys().map(|&index| (&transcript.texts[index], &layout.texts[index]));
+    let touched: FxHashSet<NodeId> = edited().flat_map(|(_, place)| place.node.ancestors()).map(Node::id).collect();
+    let tainted: FxHashSet<NodeId> = tainted.iter().map(|block| block.id()).collect();
     // A signature covers the tools and all earlier messages, but not the application's metadata.
-    let changes = edited().filter(|text| text.speaker != Speaker::Metadata).map(|text| text.turn.unwrap_or(0));
-    let Some(first_change) = changes.chain(first_drop).chain(tainted.iter().filter_map(|block| block.1)).min() else {
-        return;
-    };
-    let source_changed = first_drop.is_some() || edited().any(|text| text.speaker == Speaker::Tool);
-    let mut stale: FxHashSet<NodeId> = tainted.iter().map(|block| block.0).collect();
-    stale
-        .extend(edits.redactions.keys().filter_map(|&index| layout.texts[index].node.parent()).map(|block| block.id()));
+    let first_edit = edited().filter(|(text, _)| text.speaker != Speaker::Metadata).map(|(_, place)| place.first_reader);
+    let tainted_thinking = layout.sealed.iter().filter(|part| tainted.contains(&part.node.id()));
+    let first_edit = first_edit.chain(tainted_thinking.filter_map(|part| part.turn)).min();
 
-    for part in &layout.citations {
-        let counts_on_source = || {
-            part.turn >= Some(first_change)
-                && part.node.items().any(|citation| citation.get("document_index").is_some())
-        };
-        let is_stale = stale.contains(&part.node.id())
-            || part.node.parent().is_some_and(|block| stale.contains(&block.id()))
-            || (source_changed && counts_on_source());
-        if is_stale && !splices.is_removed(part.node) {
-            splices.remove(part.node);
-            edits.repairs.push(Repair::new("citations_removed", part.turn, part.node.pointer()));
-        }
-    }
-    for part in layout.sealed.iter().filter(|part| part.turn >= Some(first_change)) {
-        if splices.is_removed(part.node) {
+    let changed = layout.sources.iter().filter(|part| touched.contains(&part.node.id()) || cuts.covers(part.node));
+    let first_source = changed.map(|part| part.turn.unwrap_or(0)).min();
+    for citations @ &Citations { list, owner } in &layout.citations {
+        let counts_on_source = first_source.is_some() && list.turn >= first_source && is_positional(citations);
+        let is_stale = counts_on_source || tainted.contains(&list.node.id()) || touched.contains(&owner.id());
+        if !is_stale || cuts.covers(list.node) {
             continue;
         }
-        let mut siblings = part.node.parent().into_iter().flat_map(|list| list.items());
-        if siblings.any(|block| block.id() != part.node.id() && !splices.is_removed(block)) {
-            splices.remove(part.node);
+        // Anthropic and Bedrock want no empty list; the others require the member.
+        if list.node.key() == Some("citations") && layout.order != Order::Tree {
+            cuts.splices.remove(list.node);
         } else {
-            splices.replace(part.node, &serde_json::json!({"type": "text", "text": PLACEHOLDER}).to_string());
+            list.node.items().for_each(|citation| cuts.splices.remove(citation));
         }
-        edits.repairs.push(Repair::new("thinking_removed", part.turn, part.node.pointer()));
+        cuts.first_turn = cuts.first_turn.into_iter().chain(list.turn).min();
+        edits.repairs.push(Repair::new("citations_removed", list.turn, list.node.pointer()));
     }
+
+    let Some(first_change) = first_edit.into_iter().chain(cuts.first_turn).min() else { return };
+    let open_since = open_tool_turn(transcript, layout);
+    for &part in layout.sealed.iter().filter(|part| part.turn >= Some(first_change)) {
+        if !cuts.covers(part.node) {
+            cuts.remove_block(part);
+            edits.repairs.push(Repair::new("thinking_removed", part.turn, part.node.pointer()));
+            if part.turn >= Some(open_since) {
+                edits.repairs.push(Repair::new("tool_turn_unsigned", part.turn, part.node.pointer()));
+            }
+        }
+    }
+    if layout.is_indexed {
+        edits.repairs.push(Repair::new("index_stale", None, layout.root.pointer()));
+    }
+}
+
+/// Whether the citations find their document by its position, and their passage by offsets.
+fn is_positional(citations: &Citations<'_>) -> bool {
+    let keys = ["document_index", "search_result_index", "location"];
+    citations.list.node.items().any(|citation| citation.get_any(&keys).is_some())
+}
+
+/// Where the tool turn starts that the conversation ends in. Some models need its thinking.
+fn open_tool_turn(transcript: &Transcript<'_>, layout: &Layout<'_>) -> usize {
+    let parts = layout.calls.iter().flat_map(|call| &call.parts);
+    let with_calls: FxHashSet<usize> = parts.filter_map(|part| part.turn).collect();
+    let count = transcript.turns.len();
+    if transcript.turns.last().is_none_or(|turn| turn.role == Speaker::Assistant) {
+        return count;
+    }
+    count - (0..count).rev().take_while(|turn| with_calls.contains(turn)).count()
 }

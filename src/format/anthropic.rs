@@ -1,23 +1,24 @@
 //! Anthropic Messages requests.
 
-use super::{Builder, Format, message_list};
-use crate::json::Node;
+use super::{Builder, Format, Place, Site};
 use crate::vocabulary::Speaker;
 
-pub(super) const FORMAT: Format = Format { name: "anthropic", recognise, read };
+pub(super) const FORMAT: Format = Format { name: "anthropic", is_dialect: true, recognise, read };
 
-fn recognise(root: Node<'_>) -> bool {
-    let Some(list) = message_list(root) else { return false };
-    let mut blocks = list.items().filter_map(|message| message.get("content")).flat_map(Node::items);
-    root.get("system").is_some()
-        || root.get("tools").is_some_and(|tools| tools.items().any(|tool| tool.get("input_schema").is_some()))
-        || blocks.any(|block| {
-            let kind = block.get_str("type").unwrap_or_default();
-            ["tool_use", "tool_result", "thinking", "document"].iter().any(|suffix| kind.ends_with(suffix))
-        })
+fn recognise(site: Site<'_>) -> bool {
+    let is_own = |kind: &str| ["tool_use", "tool_result", "thinking", "document"].iter().any(|end| kind.ends_with(end));
+    site.list.is_some()
+        && (site.root.get_any(&["system", "anthropic_version"]).is_some()
+            || site.root.list("tools").any(|tool| tool.get("input_schema").is_some())
+            || site.blocks("content").any(|block| block.get_str("type").is_some_and(is_own)))
 }
 
-fn read<'d>(root: Node<'d>, builder: &mut Builder<'d, '_>) {
-    builder.claim_fields(root, &["system"], Speaker::System);
-    builder.messages(message_list(root).unwrap_or(root));
+pub(super) fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
+    builder.request(site);
+    // A system message in the list must follow a user's message and must not precede one.
+    let turns = &builder.transcript.turns;
+    for system in (1..turns.len()).filter(|&turn| turns[turn].role == Speaker::System) {
+        let neighbours = builder.layout.turns.iter_mut().skip(system - 1).take(3);
+        neighbours.for_each(|turn| turn.place = Place::Pinned);
+    }
 }

@@ -1,206 +1,110 @@
-//! Walks messages and content blocks. Frameworks embed their providers' blocks, so one walk
-//! knows them all.
+//! Tells content blocks apart. Frameworks embed their providers' blocks, so one table knows them all.
 
-use super::builder::{Builder, Scope};
-use super::layout::Part;
-use crate::error::Error;
-use crate::json::{Kind, Node, same_key};
-use crate::transcript::Shape;
-use crate::vocabulary::Speaker;
+use super::calls::Label;
+use crate::json::{Kind, Node, snake_case};
 
-/// Keys that decide what a model is shown. Parsers disagree on which of two counts.
-const STRUCTURAL: &[&str] = &[
-    "role",
-    "content",
-    "type",
-    "text",
-    "messages",
-    "conversations",
-    "from",
-    "value",
-    "system",
-    "tools",
-    "tool_calls",
-    "tool_call_id",
-    "tool_use_id",
-    "function",
-    "arguments",
-    "input",
-    "output",
-    "parts",
-    "contents",
-];
-
-/// What a member of a message or block holds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Member {
-    Identifier,
-    Opaque(&'static str),
-    /// A call's or a tool's own data, in which no key means anything to us.
-    Data,
-    Definitions,
-    Calls,
-    Citations,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Block {
+    Message,
+    Text,
+    /// A call. A hosted tool's block holds its result too.
+    Call,
+    Result,
+    Reasoning,
+    /// Reasoning whose signature covers everything before it.
+    Sealed,
+    /// Signed content that stands or falls with its turn.
+    Frozen,
+    /// A document or search result.
+    Source,
+    /// An application's own data.
+    Custom,
+    Media,
+    /// A reference to content that the provider stores.
+    Remote,
     Other,
 }
 
-fn member(key: &str, scope: Scope<'_>) -> Member {
+/// The members in which a call or result keeps its details.
+pub(super) fn is_detail(key: &str) -> bool {
+    matches!(key, "function" | "custom" | "tool_invocation") || matches!(by_key(key), Block::Call | Block::Result)
+}
+
+pub(super) fn classify(node: Node<'_>) -> Block {
+    let mut buffer = [0; 48];
+    let Some(kind) = node.get_str("type") else {
+        // Gemini and Bedrock name a block by its key.
+        if node.parent().is_none_or(|list| list.kind() != Kind::Array) {
+            return Block::Other;
+        }
+        let members = node.entries().filter(|(_, value)| value.kind() == Kind::Object);
+        let mut blocks = members.map(|(key, _)| by_key(snake_case(key, &mut buffer)));
+        let unnamed = if node.get("thought").is_some() { Block::Reasoning } else { Block::Other };
+        return blocks.find(|&block| block != Block::Other).unwrap_or(unnamed);
+    };
+    match snake_case(kind, &mut buffer) {
+        "text" | "input_text" | "output_text" => Block::Text,
+        "thinking" | "redacted_thinking" | "reasoning" | "reasoning_content" | "reasoning.text" => reasoning(node),
+        "compaction" if has(node, "signature") => Block::Frozen,
+        "document" | "search_result" | "source_url" | "source_document" | "text_plain" => Block::Source,
+        "file" | "input_file" | "image" | "audio" | "video" | "media" | "blob" | "uri" | "base64" | "url" => {
+            Block::Media
+        }
+        "item_reference" => Block::Remote,
+        "dynamic_tool" | "tool_invocation" | "tool_call_chunk" | "mcp_approval_request" => Block::Call,
+        "tool_search_output" | "mcp_approval_response" => Block::Result,
+        // The AI SDK names a part after its tool, whatever that is called.
+        name if name.starts_with("tool_") && node.get("state").is_some() => Block::Call,
+        name if name.starts_with("data_") => Block::Custom,
+        name if name.ends_with("tool_use") || name.ends_with("_call") => Block::Call,
+        name if ["tool_result", "_call_output", "_call_response"].iter().any(|end| name.ends_with(end)) => {
+            Block::Result
+        }
+        _ => Block::Other,
+    }
+}
+
+fn by_key(key: &str) -> Block {
     match key {
-        "content" | "text" => Member::Other,
-        "role" | "type" | "from" | "id" | "tool_call_id" | "tool_use_id" | "call_id" | "file_id" | "media_type"
-        | "model" => Member::Identifier,
-        "name" if scope.call.is_some() || scope.turn.is_some() || scope.speaker == Speaker::Description => {
-            Member::Identifier
-        }
-        "image_url" | "input_audio" | "file_data" => Member::Opaque("media"),
-        "signature" | "reasoning_signature" | "encrypted_content" | "encrypted_index" => Member::Opaque("encrypted"),
-        "arguments" | "input" if scope.call.is_some() => Member::Data,
-        "tools" | "functions" | "response_format" if scope.speaker == Speaker::Metadata => Member::Definitions,
-        "tool_calls" | "function_call" => Member::Calls,
-        "citations" | "annotations" if scope.turn.is_some() => Member::Citations,
-        _ => Member::Other,
+        "function_call" | "tool_call" | "tool_use" | "executable_code" => Block::Call,
+        "function_response" | "tool_response" | "tool_result" | "code_execution_result" => Block::Result,
+        "reasoning_content" => Block::Sealed,
+        "document" | "search_result" => Block::Source,
+        _ => Block::Other,
     }
 }
 
-/// Whether a key or an identifier is long or loose enough to carry language.
-fn may_hold_language(name: &str) -> bool {
-    name.len() >= 24
-        || (name.len() >= 6 && !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte)))
+fn has(node: Node<'_>, name: &str) -> bool {
+    node.get(name).is_some_and(|value| value.as_str() != Some(""))
 }
 
-impl<'d> Builder<'d, '_> {
-    /// Reads a message, a block, or a list of them.
-    pub(super) fn walk(&mut self, node: Node<'d>, scope: Scope<'d>) {
-        if self.is_claimed(node) {
-            return;
-        }
-        let opened = node.opened();
-        match node.kind() {
-            Kind::Array => node.items().for_each(|item| self.walk(item, scope)),
-            Kind::Object => self.block(node, scope),
-            Kind::String if opened.id() == node.id() => {
-                let shape = if scope.speaker == Speaker::Metadata { Shape::Field } else { Shape::Prose };
-                self.text(node, shape, scope);
-            }
-            // A wrapper may keep its messages in a string; JSON that someone said is only data.
-            Kind::String if scope.speaker == Speaker::Metadata => self.walk(opened, scope),
-            Kind::String => {
-                self.note_content(scope);
-                self.data(opened, scope);
-            }
-            Kind::Null | Kind::Scalar => {}
-        }
+fn reasoning(node: Node<'_>) -> Block {
+    let providers = node.get_any(&["provider_metadata", "provider_options"]).into_iter().flat_map(Node::values);
+    let holders = providers.chain([node]).chain(node.get_any(&["extras", "reasoning_content"]));
+    let any_has = |names: &[&str]| holders.clone().any(|holder| names.iter().any(|name| has(holder, name)));
+    if any_has(&["signature", "data", "redacted_data"]) {
+        Block::Sealed
+    } else if any_has(&["encrypted_content", "reasoning_encrypted_content"]) {
+        Block::Frozen
+    } else {
+        Block::Reasoning
     }
+}
 
-    /// Reads every string and key below `node`.
-    pub(super) fn data(&mut self, node: Node<'d>, scope: Scope<'d>) {
-        let node = node.opened();
-        self.text(node, Shape::Field, scope);
-        node.items().for_each(|item| self.data(item, scope));
-        for (key, value) in node.entries() {
-            let is_schema = scope.speaker == Speaker::Description;
-            if may_hold_language(key) {
-                self.text(value.key_node(), if is_schema { Shape::Identifier } else { Shape::Field }, scope);
-            }
-            if is_schema && value.kind() == Kind::String && matches!(key, "name" | "type" | "$ref") {
-                self.identifier(value, scope);
-            } else {
-                self.data(value, scope);
-            }
-        }
-    }
-
-    fn identifier(&mut self, node: Node<'d>, scope: Scope<'d>) {
-        match node.as_str() {
-            Some(name) if may_hold_language(name) => self.text(node, Shape::Identifier, scope),
-            Some(_) => {}
-            None => self.data(node, scope),
-        }
-    }
-
-    fn block(&mut self, node: Node<'d>, mut scope: Scope<'d>) {
-        self.reject_repeated_keys(node);
-        let is_turn = scope.turn.is_some_and(|turn| self.layout.turns[turn].node.id() == node.id());
-        let kind = if is_turn || scope.turn.is_none() { "" } else { node.get_str("type").unwrap_or_default() };
-        let mut opaque_data = None;
-        match kind {
-            "thinking" | "redacted_thinking" if node.get_any(&["signature", "data"]).is_some() => {
-                self.layout.sealed.push(Part { node, turn: scope.turn });
-                scope.within = Some(node);
-                opaque_data = Some("encrypted");
-            }
-            "document" | "search_result" | "file" => {
-                self.note_content(scope);
-                scope = scope.spoken_by(Speaker::Tool);
-            }
-            "base64" | "url" => opaque_data = Some("media"),
-            _ if kind.ends_with("tool_use") => {
-                scope = self.call(node, node.get_str("name").unwrap_or_default(), node.get_str("id"), scope);
-            }
-            _ if kind.ends_with("tool_result") => scope = self.result(node, node.get_str("tool_use_id"), scope),
-            _ => {}
-        }
-        for (key, value) in node.entries() {
-            if may_hold_language(key) {
-                self.text(value.key_node(), Shape::Identifier, scope);
-            }
-            if value.kind() == Kind::Null || self.is_claimed(value) {
-                continue;
-            }
-            let member = match (key, opaque_data) {
-                ("data" | "url", Some(what)) => Member::Opaque(what),
-                ("data", None) if kind == "text" => Member::Other,
-                _ => member(key, scope),
-            };
-            self.member(member, value, scope);
-        }
-    }
-
-    fn member(&mut self, member: Member, value: Node<'d>, scope: Scope<'d>) {
-        match member {
-            Member::Identifier => self.identifier(value, scope),
-            Member::Opaque(what) => {
-                self.note_content(scope);
-                self.layout.uninspected.push((value, what));
-                self.words_in_opaque(value, scope);
-            }
-            Member::Data => self.data(value, scope),
-            Member::Definitions => self.data(value, scope.spoken_by(Speaker::Description)),
-            Member::Calls if value.kind() == Kind::Array => {
-                value.items().for_each(|call| self.openai_call(call, scope))
-            }
-            Member::Calls if value.kind() == Kind::Object && scope.turn.is_some() => self.openai_call(value, scope),
-            Member::Citations if value.items().next().is_some() => {
-                self.layout.citations.push(Part { node: value, turn: scope.turn });
-                self.walk(value, Scope { within: Some(value), ..scope.spoken_by(Speaker::Tool) });
-            }
-            Member::Calls | Member::Citations | Member::Other => self.walk(value, scope),
-        }
-    }
-
-    /// Media and signatures hold no spaces. A key's name must not hide prose from the scan.
-    fn words_in_opaque(&mut self, node: Node<'d>, scope: Scope<'d>) {
-        if node.as_str().is_some_and(|text| text.contains(' ') || !text.is_ascii()) {
-            self.text(node, Shape::Identifier, scope);
-        }
-        node.items().chain(node.entries().map(|entry| entry.1)).for_each(|child| self.words_in_opaque(child, scope));
-    }
-
-    fn openai_call(&mut self, call: Node<'d>, scope: Scope<'d>) {
-        let name = call.get_any(&["function", "custom"]).unwrap_or(call).get_str("name");
-        let scope = self.call(call, name.unwrap_or_default(), call.get_str("id"), scope);
-        self.walk(call, scope);
-    }
-
-    fn reject_repeated_keys(&mut self, node: Node<'d>) {
-        let mut seen = 0u32;
-        for (key, _) in node.entries() {
-            let Some(index) = STRUCTURAL.iter().position(|name| same_key(key, name)) else { continue };
-            if seen & 1 << index != 0 {
-                let cause = format!("repeated key \"{}\" in the object at \"{}\"", STRUCTURAL[index], node.pointer());
-                self.error.get_or_insert(Error::Unreadable(cause));
-            }
-            seen |= 1 << index;
-        }
-    }
+/// The label of a call or result block, and the string that holds its tool's name.
+pub(super) fn label(node: Node<'_>) -> (Label<'_>, Option<Node<'_>>) {
+    let mut buffer = [0; 48];
+    let mut members = node.entries().filter(|(_, value)| value.kind() == Kind::Object);
+    let details = members.find(|(key, _)| is_detail(snake_case(key, &mut buffer))).map_or(node, |entry| entry.1);
+    let find = |names: &[&str]| details.get_any(names).or_else(|| node.get_any(names));
+    let id = find(&["call_id", "tool_call_id", "tool_use_id"]).or_else(|| match node.get_str("type") {
+        Some("mcp_approval_response") => node.get("approval_request_id"),
+        _ => find(&["id"]),
+    });
+    let name = find(&["name", "tool_name"]);
+    let from_type = || {
+        let kind = node.get_str("type")?;
+        kind.strip_prefix("tool-").filter(|_| node.get("state").is_some()).or(kind.strip_suffix("_call"))
+    };
+    (Label { id: id.and_then(Node::as_str), name: name.and_then(Node::as_str).or_else(from_type) }, name)
 }

@@ -1,13 +1,19 @@
 //! Collects a conversation as an adapter walks its record.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::RefCell;
 
-use super::layout::{CallNodes, Layout, Order, Part, TextNode, TurnNode};
-use super::{Conversation, Hints, roles};
+use rustc_hash::FxHashSet;
+
+use super::calls::OpenCalls;
+use super::layout::{Citations, Hold, Layout, Part, Place, TextNode, TurnNode};
+use super::{Conversation, Hints};
 use crate::error::Error;
 use crate::json::{Kind, Node, NodeId};
-use crate::transcript::{Call, Shape, Text, Transcript, Turn};
+use crate::transcript::{Shape, Text, Transcript, Turn};
 use crate::vocabulary::Speaker;
+
+/// The values of a record that some conversation has read already.
+pub(super) type Claimed = RefCell<FxHashSet<NodeId>>;
 
 /// What the values below a point of the walk inherit.
 #[derive(Clone, Copy)]
@@ -15,136 +21,142 @@ pub(super) struct Scope<'d> {
     pub speaker: Speaker,
     pub turn: Option<usize>,
     pub call: Option<usize>,
-    pub within: Option<Node<'d>>,
+    pub shape: Shape,
+    pub hold: Hold<'d>,
+    /// What is found here keeps the turn worth sending when its calls go.
+    pub is_content: bool,
 }
 
 impl Scope<'_> {
     /// For text outside the message list.
     pub fn outside(speaker: Speaker) -> Self {
-        Self { speaker, turn: None, call: None, within: None }
+        let shape = if speaker == Speaker::Metadata { Shape::Field } else { Shape::Prose };
+        Self { speaker, turn: None, call: None, shape, hold: Hold::Free, is_content: false }
     }
 
     /// The operator's own messages keep their authority, whatever blocks they hold.
     pub fn spoken_by(self, speaker: Speaker) -> Self {
         if self.speaker == Speaker::System { self } else { Self { speaker, ..self } }
     }
+
+    pub fn shaped(self, shape: Shape) -> Self {
+        Self { shape, ..self }
+    }
+
+    /// For what accompanies a turn's content.
+    pub fn beside(self) -> Self {
+        Self { is_content: false, ..self }
+    }
+
+    /// For text that is stored with a turn but is no reason to drop it.
+    pub fn aside(self) -> Self {
+        let hold = if matches!(self.hold, Hold::Free) { Hold::Aside } else { self.hold };
+        Self { hold, ..self.beside() }
+    }
+
+    /// Whether a block here is a part of its turn that an edit can take out.
+    pub fn is_detachable(self) -> bool {
+        self.turn.is_some() && self.speaker != Speaker::System && matches!(self.hold, Hold::Free)
+    }
 }
 
 pub(super) struct Builder<'d, 'h> {
-    hints: &'h Hints,
-    pub id: Option<String>,
+    pub hints: &'h Hints,
+    claimed: &'h Claimed,
+    pub format: &'static str,
+    pub id: Option<Node<'d>>,
     pub transcript: Transcript<'d>,
     pub layout: Layout<'d>,
+    pub open_calls: OpenCalls<'d>,
+    /// The last turn of the message list, which replies stored elsewhere follow.
+    pub last_listed: Option<usize>,
     pub error: Option<Error>,
-    claimed: FxHashSet<NodeId>,
-    /// The latest call for each id, or for each name where calls have no id.
-    open_calls: FxHashMap<&'d str, usize>,
 }
 
 impl<'d, 'h> Builder<'d, 'h> {
-    pub fn new(root: Node<'d>, hints: &'h Hints) -> Self {
-        let id = root.get_any(&["id", "conversation_id", "uuid", "custom_id"]).and_then(|id| match id.kind() {
-            Kind::Scalar => Some(id.raw().to_owned()),
-            _ => id.as_str().map(str::to_owned),
-        });
-        let layout = Layout {
-            root,
-            order: Order::Alternating,
-            turns: Vec::new(),
-            texts: Vec::new(),
-            calls: Vec::new(),
-            sealed: Vec::new(),
-            citations: Vec::new(),
-            uninspected: Vec::new(),
-        };
-        let (claimed, open_calls) = Default::default();
-        Self { hints, id, transcript: Transcript::default(), layout, error: None, claimed, open_calls }
+    pub fn new(format: &'static str, root: Node<'d>, hints: &'h Hints, claimed: &'h Claimed) -> Self {
+        let (transcript, open_calls) = Default::default();
+        let layout = Layout::new(root);
+        Self { hints, claimed, format, id: None, transcript, layout, open_calls, last_listed: None, error: None }
     }
 
-    pub fn speaker(&self, role: Option<&str>) -> Speaker {
-        roles::speaker(role.unwrap_or_default(), self.hints)
-    }
-
-    /// Starts the next turn. The adapter goes on to `claim` its node.
-    pub fn turn(&mut self, node: Node<'d>, role: Speaker) -> Scope<'d> {
+    /// Starts the next turn. The adapter goes on to read its node.
+    pub fn turn(&mut self, node: Node<'d>, role: Speaker, place: Place) -> Scope<'d> {
         let index = self.transcript.turns.len();
         self.transcript.turns.push(Turn { role, parent: index.checked_sub(1) });
-        self.layout.turns.push(TurnNode { node, has_content: false });
-        Scope { turn: Some(index), ..Scope::outside(role) }
-    }
-
-    /// Reads a list of `{role, content}` messages.
-    pub fn messages(&mut self, list: Node<'d>) {
-        for message in list.items() {
-            let mut scope = self.turn(message, self.speaker(message.get_str("role")));
-            if scope.speaker == Speaker::Tool
-                && let Some(key) = message.get_any(&["tool_call_id", "name"])
-            {
-                scope = self.result(message, key.as_str(), scope);
-            }
-            self.claim(message, scope);
+        self.layout.turns.push(TurnNode { node, place, has_content: false });
+        if place != Place::Apart {
+            self.last_listed = Some(index);
         }
+        Scope { turn: Some(index), is_content: true, ..Scope::outside(role) }
     }
 
     /// Reads `node` under `scope`, and keeps later walks out of it.
     pub fn claim(&mut self, node: Node<'d>, scope: Scope<'d>) {
         self.walk(node, scope);
-        self.claimed.insert(node.id());
+        self.mark(node);
     }
 
-    /// Claims the members `names` of `parent` as text outside the message list.
-    pub fn claim_fields(&mut self, parent: Node<'d>, names: &[&str], speaker: Speaker) {
+    /// Like `claim`, for a value in which no key means anything to us.
+    pub fn claim_data(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        self.data(node, scope);
+        self.mark(node);
+    }
+
+    /// Claims the members `names` of `parent`.
+    pub fn claim_fields(&mut self, parent: Node<'d>, names: &[&str], scope: Scope<'d>) {
         for node in names.iter().filter_map(|name| parent.get(name)) {
-            self.claim(node, Scope::outside(speaker));
+            self.claim(node, scope);
         }
     }
 
+    pub fn mark(&mut self, node: Node<'d>) {
+        self.claimed.borrow_mut().insert(node.id());
+    }
+
+    #[inline]
     pub fn is_claimed(&self, node: Node<'d>) -> bool {
-        self.claimed.contains(&node.id())
+        self.claimed.borrow().contains(&node.id())
     }
 
-    /// Registers a call, which results find by `key`, and returns the scope of its arguments.
-    pub fn call(&mut self, node: Node<'d>, name: &'d str, key: Option<&'d str>, scope: Scope<'d>) -> Scope<'d> {
-        let index = self.transcript.calls.len();
-        self.transcript.calls.push(Call { name, turn: scope.turn });
-        self.layout.calls.push(CallNodes { call: Some(Part { node, turn: scope.turn }), results: Vec::new() });
-        self.open_calls.insert(key.unwrap_or(name), index);
-        Scope { call: Some(index), ..scope.spoken_by(Speaker::Assistant) }
-    }
-
-    /// Registers the result of the call with `key`, and returns the scope of its text.
-    pub fn result(&mut self, node: Node<'d>, key: Option<&'d str>, scope: Scope<'d>) -> Scope<'d> {
-        let index = self.open_calls.get(key.unwrap_or_default()).copied().unwrap_or_else(|| {
-            self.transcript.calls.push(Call { name: "", turn: None });
-            self.layout.calls.push(CallNodes::default());
-            self.layout.calls.len() - 1
-        });
-        self.layout.calls[index].results.push(Part { node, turn: scope.turn });
-        Scope { call: Some(index), ..scope.spoken_by(Speaker::Tool) }
-    }
-
-    pub fn text(&mut self, node: Node<'d>, shape: Shape, scope: Scope<'d>) {
+    pub fn text(&mut self, node: Node<'d>, scope: Scope<'d>) {
         let Some(text) = node.as_str().filter(|text| !text.is_empty()) else { return };
-        if shape == Shape::Prose {
+        let Scope { speaker, turn, call, shape, hold, .. } = scope;
+        if shape == Shape::Prose && !text.trim_start().is_empty() {
             self.note_content(scope);
         }
-        let Scope { speaker, turn, call, within } = scope;
         self.transcript.texts.push(Text { text, speaker, turn, call, shape });
-        self.layout.texts.push(TextNode { node, within });
+        self.layout.texts.push(TextNode { node, hold, first_reader: turn.unwrap_or(self.layout.turns.len()) });
     }
 
     pub fn note_content(&mut self, scope: Scope<'d>) {
-        if let (Some(turn), None, None) = (scope.turn, scope.call, scope.within) {
+        if let (Some(turn), true) = (scope.turn, scope.is_content) {
             self.layout.turns[turn].has_content = true;
         }
     }
 
-    /// Scans what is left of `record` as metadata.
-    pub fn finish(mut self, record: Node<'d>, format: &'static str) -> Result<Conversation<'d>, Error> {
-        self.walk(record, Scope::outside(Speaker::Metadata));
-        match self.error {
-            Some(error) => Err(error),
-            None => Ok(Conversation { format, id: self.id, transcript: self.transcript, layout: self.layout }),
+    /// Claims a list of citations, which quote a source and point into the text of `owner`.
+    pub fn citations(&mut self, list: Node<'d>, owner: Node<'d>, scope: Scope<'d>) {
+        let mut scope = scope.spoken_by(Speaker::Tool).beside();
+        if scope.is_detachable() && list.items().next().is_some() {
+            self.layout.citations.push(Citations { list: Part { node: list, turn: scope.turn }, owner });
+            scope.hold = Hold::Within(list);
         }
+        self.claim(list, scope.shaped(Shape::Field));
+    }
+
+    pub fn finish(mut self) -> Result<Conversation<'d>, Error> {
+        if let Some(error) = self.error {
+            return Err(error);
+        }
+        // Copies may be stored far from the turn that they repeat.
+        if !self.transcript.texts.iter().filter_map(|text| text.turn).is_sorted() {
+            let mut texts: Vec<_> = self.transcript.texts.into_iter().zip(self.layout.texts).collect();
+            texts.sort_by_key(|(text, place)| (place.first_reader, text.turn));
+            (self.transcript.texts, self.layout.texts) = texts.into_iter().unzip();
+        }
+        let id = self.id.and_then(|id| if id.kind() == Kind::Scalar { Some(id.raw()) } else { id.as_str() });
+        let id = id.map(str::to_owned);
+        Ok(Conversation { format: self.format, id, transcript: self.transcript, layout: self.layout })
     }
 }

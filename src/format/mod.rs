@@ -1,39 +1,80 @@
 //! Spans to conversations: an adapter for each wire format.
 //!
 //! An adapter says which values are turns and who speaks in them. Whatever it does not claim is
-//! scanned all the same, as metadata.
+//! searched for further conversations, and then scanned as metadata.
 
 mod anthropic;
+mod bedrock;
 mod blocks;
 mod builder;
+mod calls;
+mod chatgpt_export;
+mod claude_code;
+mod claude_export;
+mod codex;
+mod gemini;
+mod langchain;
 mod layout;
+mod members;
+mod message;
+mod open_webui;
+mod openai_batch;
 mod openai_chat;
+mod openai_preference;
+mod openai_responses;
+mod otel_genai;
 mod plain;
 mod roles;
+mod search;
 mod sharegpt;
+mod tree;
+mod vercel_ui;
+mod walk;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::json::{Kind, Node};
+use crate::json::Node;
 use crate::transcript::Transcript;
 use crate::vocabulary::Speaker;
-use builder::Builder;
-pub(crate) use layout::{Layout, Order};
+use builder::{Builder, Scope};
+pub(crate) use layout::{Branch, Citations, Hold, Layout, Order, Part, Place};
+use search::Site;
 
 /// The format of a record that holds no conversation. Its strings are scanned and it is kept.
 pub(crate) const UNKNOWN: &str = "unknown";
 
 struct Format {
     name: &'static str,
-    recognise: fn(Node<'_>) -> bool,
-    read: for<'d> fn(Node<'d>, &mut Builder<'d, '_>),
+    /// It is a way to write a message list, so `--input-format` can apply it to any such list.
+    is_dialect: bool,
+    recognise: fn(Site<'_>) -> bool,
+    read: for<'d> fn(Site<'d>, &mut Builder<'d, '_>),
 }
 
 /// The first match wins.
-const FORMATS: &[Format] = &[sharegpt::FORMAT, anthropic::FORMAT, openai_chat::FORMAT, plain::FORMAT];
+const FORMATS: &[Format] = &[
+    chatgpt_export::FORMAT,
+    claude_export::FORMAT,
+    open_webui::FORMAT,
+    claude_code::FORMAT,
+    codex::FORMAT,
+    openai_batch::FORMAT,
+    openai_preference::FORMAT,
+    otel_genai::FORMAT,
+    langchain::FORMAT,
+    sharegpt::FORMAT,
+    vercel_ui::FORMAT,
+    gemini::FORMAT,
+    openai_responses::FORMAT,
+    bedrock::FORMAT,
+    anthropic::FORMAT,
+    openai_chat::FORMAT,
+    openai_chat::FINE_TUNING,
+    plain::FORMAT,
+];
 
 /// What the operator says about input that cannot be recognised unaided.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -58,34 +99,24 @@ pub(crate) fn names() -> Vec<&'static str> {
 
 /// The conversations of a record, at least one. Between them they cover all of its strings.
 pub(crate) fn read<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>, Error> {
-    let root = record.opened();
-    let format = FORMATS.iter().find(|format| match &hints.format {
-        Some(name) => format.name == name,
-        None => (format.recognise)(root),
-    });
-    let mut builder = Builder::new(root, hints);
-    if let Some(format) = format {
-        (format.read)(root, &mut builder);
-    }
-    Ok(vec![builder.finish(record, format.map_or(UNKNOWN, |format| format.name))?])
+    search::conversations(record, hints)
 }
 
-/// Whether `value` is one message, so that an array of such values is one conversation.
+/// Whether `value` is one message or log line, so that an array of such values is one conversation.
 pub(crate) fn is_message(value: Node<'_>) -> bool {
-    value.get_str("role").is_some() && value.get("messages").is_none()
+    is_log_line(value) || message::is_message(value, &Hints::default())
 }
 
 /// For a line that is part of a conversation, the key that it shares with the other lines.
 /// An empty key joins the lines around it.
 pub(crate) fn line_group(line: Node<'_>) -> Option<String> {
-    let key = || line.get_any(&["conversation_id", "session_id", "thread_id", "chat_id"]);
-    is_message(line).then(|| key().map(|key| key.raw().to_owned()).unwrap_or_default())
+    if is_log_line(line) {
+        return Some(String::new());
+    }
+    let key = || message::conversation_key(line).map(|key| key.raw().to_owned());
+    message::is_message(line, &Hints::default()).then(|| key().unwrap_or_default())
 }
 
-/// The message list of a request body, or the value itself when it is such a list.
-fn message_list(root: Node<'_>) -> Option<Node<'_>> {
-    match root.get("messages").map(Node::opened) {
-        Some(list) => Some(list).filter(|list| list.kind() == Kind::Array),
-        None => Some(root).filter(|root| root.items().any(is_message)),
-    }
+fn is_log_line(line: Node<'_>) -> bool {
+    claude_code::is_line(line) || codex::is_line(line)
 }

@@ -1,20 +1,17 @@
 //! OpenAI Chat Completions requests and fine-tuning lines.
 
-use super::{Builder, Format, Order, is_message, message_list};
-use crate::json::Node;
+use super::{Builder, Format, Order, Site};
 
-pub(super) const FORMAT: Format = Format { name: "openai-chat", recognise, read };
+pub(super) const FORMAT: Format = Format { name: "openai-chat", is_dialect: true, recognise, read };
+/// Nothing in a fine-tuning line tells it from a request, so only the operator can name it.
+pub(super) const FINE_TUNING: Format = Format { name: "openai-finetune", recognise: |_| false, ..FORMAT };
 
-fn recognise(root: Node<'_>) -> bool {
-    let Some(list) = message_list(root) else { return false };
-    if list.id() == root.id() {
-        return list.items().any(|message| message.get("tool_calls").is_some());
-    }
-    list.items().next().is_none() || list.items().any(is_message)
+fn recognise(site: Site<'_>) -> bool {
+    site.is_under("messages") || site.messages().any(|message| message.get("tool_calls").is_some())
 }
 
-fn read<'d>(root: Node<'d>, builder: &mut Builder<'d, '_>) {
-    builder.messages(message_list(root).unwrap_or(root));
+pub(super) fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
+    builder.request(site);
     // Only tool calls show that the file is meant for OpenAI, which needs no alternation.
     if !builder.transcript.calls.is_empty() {
         builder.layout.order = Order::Free;

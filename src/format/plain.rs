@@ -1,9 +1,10 @@
 //! A bare `[{role, content}]` array. It hides its provider, so the strictest order is kept.
 
-use super::{Format, message_list};
+use super::Format;
 
 pub(super) const FORMAT: Format = Format {
     name: "plain",
-    recognise: |root| message_list(root).is_some(),
-    read: |root, builder| builder.messages(message_list(root).unwrap_or(root)),
+    is_dialect: true,
+    recognise: |site| site.list.is_some(),
+    read: |site, builder| builder.request(site),
 };

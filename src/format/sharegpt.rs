@@ -1,31 +1,32 @@
 //! ShareGPT and its LLaMA-Factory extensions.
 
-use super::{Builder, Format};
-use crate::json::Node;
+use super::{Builder, Format, Place, Site};
+use crate::json::Kind;
 use crate::vocabulary::Speaker;
 
-pub(super) const FORMAT: Format = Format { name: "sharegpt", recognise, read };
+pub(super) const FORMAT: Format = Format { name: "sharegpt", is_dialect: true, recognise, read };
 
-fn turns(root: Node<'_>) -> Node<'_> {
-    root.get("conversations").map_or(root, Node::opened)
+/// A trainer expects one of these for each file that the record lists.
+const MEDIA_TOKENS: &[&str] = &["<image>", "<video>", "<audio>"];
+
+fn recognise(site: Site<'_>) -> bool {
+    site.messages().take(2).any(|turn| turn.get("from").is_some() && turn.get("value").is_some())
 }
 
-fn recognise(root: Node<'_>) -> bool {
-    turns(root).items().any(|turn| turn.get("from").is_some() && turn.get("value").is_some())
-}
-
-fn read<'d>(root: Node<'d>, builder: &mut Builder<'d, '_>) {
-    builder.claim_fields(root, &["system"], Speaker::System);
-    for turn in turns(root).items() {
-        let role = turn.get_str("from").unwrap_or_default();
-        let mut scope = builder.turn(turn, builder.speaker(Some(role)));
-        if role.eq_ignore_ascii_case("function_call") {
-            let name = turn.get("value").and_then(|value| value.opened().get_str("name"));
-            scope = builder.call(turn, name.unwrap_or_default(), Some(""), scope);
-        } else if role.eq_ignore_ascii_case("observation") {
-            scope = builder.result(turn, None, scope);
+fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
+    builder.request(site);
+    builder.layout.media_tokens = MEDIA_TOKENS;
+    if site.root.get_any(&["image", "images", "video", "videos", "audio", "audios"]).is_some() {
+        for turn in &mut builder.layout.turns {
+            let value = turn.node.get_str("value").unwrap_or_default();
+            if MEDIA_TOKENS.iter().any(|token| value.contains(token)) {
+                turn.place = Place::Pinned;
+            }
         }
-        builder.claim(turn, scope);
     }
-    builder.claim_fields(root, &["chosen", "rejected"], Speaker::Assistant);
+    for answer in ["chosen", "rejected"].iter().filter_map(|key| site.root.get(key)) {
+        if answer.kind() == Kind::String {
+            builder.bare_turn(answer, Speaker::Assistant);
+        }
+    }
 }

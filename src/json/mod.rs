@@ -16,7 +16,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::offsets::OffsetMap;
-pub(crate) use node::{Node, NodeId, same_key};
+pub(crate) use node::{Node, NodeId, same_key, snake_case};
 pub(crate) use parse::{Kind, MAX_DEPTH, SyntaxError};
 pub(crate) use splice::Splices;
 

@@ -24,8 +24,31 @@ pub(crate) fn same_key(key: &str, name: &str) -> bool {
     if key.len() > name.len() || key.first().map(u8::to_ascii_lowercase) != name.first().copied() {
         return false;
     }
-    key.eq_ignore_ascii_case(name)
-        || key.iter().map(u8::to_ascii_lowercase).eq(name.iter().copied().filter(|&byte| byte != b'_'))
+    if key.len() == name.len() {
+        return key.eq_ignore_ascii_case(name);
+    }
+    key.iter().map(u8::to_ascii_lowercase).eq(name.iter().copied().filter(|&byte| byte != b'_'))
+}
+
+/// Spells `word` in snake_case within `buffer`. A word too long for that is returned as it is.
+#[inline]
+pub(crate) fn snake_case<'a>(word: &'a str, buffer: &'a mut [u8; 48]) -> &'a str {
+    if !word.bytes().any(|byte| byte.is_ascii_uppercase() || byte == b'-') {
+        return word;
+    }
+    let (mut length, mut follows_lower) = (0, false);
+    for byte in word.bytes() {
+        if length + 2 > buffer.len() {
+            return word;
+        }
+        if follows_lower && byte.is_ascii_uppercase() {
+            buffer[length] = b'_';
+            length += 1;
+        }
+        buffer[length] = if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
+        (length, follows_lower) = (length + 1, byte.is_ascii_lowercase());
+    }
+    str::from_utf8(&buffer[..length]).unwrap_or(word)
 }
 
 impl<'d> Node<'d> {
@@ -87,6 +110,22 @@ impl<'d> Node<'d> {
         (self.id.index > 0).then(|| self.at(self.slot().parent))
     }
 
+    /// This value and those around it, innermost first, also across strings that hold JSON.
+    pub fn ancestors(self) -> impl Iterator<Item = Self> + use<'d> {
+        std::iter::successors(Some(self), |node| node.parent().or_else(|| node.host()))
+    }
+
+    /// The key under which an object holds this value.
+    pub fn key(self) -> Option<&'d str> {
+        self.parent().filter(|parent| parent.kind() == Kind::Object).and_then(|_| self.key_node().as_str())
+    }
+
+    /// An array's items or an object's values.
+    #[inline]
+    pub fn values(self) -> impl Iterator<Item = Self> + Clone + use<'d> {
+        self.children(if self.kind() == Kind::Object { Kind::Object } else { Kind::Array })
+    }
+
     #[inline]
     fn children(self, kind: Kind) -> impl Iterator<Item = Self> + Clone + use<'d> {
         let step = 1 + u32::from(kind == Kind::Object);
@@ -131,6 +170,30 @@ impl<'d> Node<'d> {
     /// The first of `names` that the object has.
     pub fn get_any(self, names: &[&str]) -> Option<Self> {
         names.iter().find_map(|name| self.get(name))
+    }
+
+    /// The value at the end of a path of member names.
+    pub fn get_path(self, names: &[&str]) -> Option<Self> {
+        names.iter().try_fold(self, |node, name| node.opened().get(name))
+    }
+
+    /// The items of the list `name`, which may be stored as a JSON string.
+    #[inline]
+    pub fn list(self, name: &str) -> impl Iterator<Item = Self> + Clone + use<'d> {
+        self.get(name).into_iter().flat_map(|list| list.opened().items())
+    }
+
+    /// The values at a JSON Pointer, which may lead through strings. `*` matches every item or member.
+    pub fn select(self, pointer: &str) -> Vec<Self> {
+        pointer.split('/').skip(1).fold(vec![self], |nodes, token| {
+            let name = token.replace("~1", "/").replace("~0", "~");
+            let is_named = |child: &Self| match child.key() {
+                Some(key) => key == name,
+                None => name.parse() == Ok(child.slot().ordinal),
+            };
+            let children = nodes.into_iter().flat_map(|node| node.opened().values());
+            children.filter(|child| token == "*" || is_named(child)).collect()
+        })
     }
 
     /// The JSON Pointer of the record's own string around this one, and where `range` lies in it.

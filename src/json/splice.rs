@@ -45,8 +45,7 @@ impl<'d> Splices<'d> {
 
     /// Whether `node`, or a value around it, is removed.
     pub fn is_removed(&self, node: Node<'d>) -> bool {
-        std::iter::successors(Some(node), |node| node.parent().or_else(|| node.host()))
-            .any(|node| self.removed.contains(&node.id()))
+        node.ancestors().any(|node| self.removed.contains(&node.id()))
     }
 
     /// Lifts a replacement in the layer of `node` to the record's bytes.

@@ -1,0 +1,75 @@
+//! Takes parts out of a conversation, and leaves no list empty that a provider wants filled.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde_json::json;
+
+use crate::format::Part;
+use crate::json::{Kind, Node, NodeId, Splices, same_key};
+use crate::vocabulary::PLACEHOLDER;
+
+pub(super) struct Cuts<'s, 'd> {
+    pub splices: &'s mut Splices<'d>,
+    /// The lists that lost a block, each with one of those blocks.
+    thinned: BTreeMap<NodeId, (Node<'d>, Node<'d>)>,
+    /// The first turn that lost anything.
+    pub first_turn: Option<usize>,
+}
+
+/// Whether `node` is a block of a message's content, where a text block can take its place.
+pub(super) fn is_content_block(node: Node<'_>) -> bool {
+    let key = node.parent().filter(|list| list.kind() == Kind::Array).and_then(Node::key);
+    key.is_some_and(|key| same_key(key, "content") || same_key(key, "parts"))
+}
+
+impl<'s, 'd> Cuts<'s, 'd> {
+    pub fn new(splices: &'s mut Splices<'d>) -> Self {
+        Self { splices, thinned: BTreeMap::new(), first_turn: None }
+    }
+
+    pub fn covers(&self, node: Node<'d>) -> bool {
+        self.splices.is_removed(node)
+    }
+
+    /// Removes a whole turn, or a copy of one.
+    pub fn remove_turn(&mut self, part: Part<'d>) {
+        self.splices.remove(part.node);
+        self.first_turn = self.first_turn.into_iter().chain(part.turn).min();
+    }
+
+    /// Removes a part of a turn that stays.
+    pub fn remove_block(&mut self, part: Part<'d>) {
+        self.remove_turn(part);
+        if let Some(list) = part.node.parent().filter(|list| list.kind() == Kind::Array) {
+            self.thinned.insert(list.id(), (list, part.node));
+        }
+    }
+
+    pub fn redact(&mut self, node: Node<'d>, ranges: &[Range<usize>]) {
+        for range in ranges {
+            self.splices.replace_text(node, range.clone(), PLACEHOLDER);
+        }
+    }
+
+    /// Providers reject a message with no content, and an empty list of calls.
+    pub fn fill_emptied_lists(self) {
+        for (list, block) in self.thinned.into_values() {
+            if self.splices.is_removed(list) || !list.items().all(|item| self.splices.is_removed(item)) {
+                continue;
+            }
+            if !is_content_block(block) {
+                self.splices.remove(list);
+                continue;
+            }
+            let text = match block.get_str("type") {
+                None => json!([{"text": PLACEHOLDER}]),
+                Some(kind) if kind.contains("tool_call") && list.key() == Some("parts") => {
+                    json!([{"type": "text", "content": PLACEHOLDER}])
+                }
+                Some(_) => json!([{"type": "text", "text": PLACEHOLDER}]),
+            };
+            self.splices.replace(list, &text.to_string());
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Finds the conversations of a record, at any depth, and shares the rest of it among them.
+
+use rustc_hash::FxHashMap;
+
+use super::builder::Claimed;
+use super::message::{self, conversation_key, is_message};
+use super::{Builder, Conversation, FORMATS, Format, Hints, Place, Scope, UNKNOWN};
+use crate::error::Error;
+use crate::json::{Kind, Node, NodeId, snake_case};
+use crate::vocabulary::Speaker;
+
+const LIST_KEYS: &[&str] = &["messages", "contents", "conversations", "input"];
+const ID_KEYS: &[&str] = &["id", "conversation_id", "uuid", "custom_id", "session_id", "thread_id", "chat_id"];
+
+/// A value that may be a conversation.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'d> {
+    pub root: Node<'d>,
+    /// Its messages: a list that is `root` or a member of it, or one message that stands alone.
+    pub list: Option<Node<'d>>,
+}
+
+impl<'d> Site<'d> {
+    pub fn at(root: Node<'d>, hints: &Hints) -> Self {
+        let is_list = |list: &Node<'_>| list.items().any(|item| is_message(item.opened(), hints));
+        let list = match root.kind() {
+            Kind::Array => Some(root).filter(is_list),
+            _ => LIST_KEYS.iter().filter_map(|key| root.get(key)).map(Node::opened).find(is_list),
+        };
+        Self { root, list }
+    }
+
+    pub fn messages(self) -> impl Iterator<Item = Node<'d>> + Clone + use<'d> {
+        self.list.into_iter().flat_map(|list| list.items().chain((list.kind() == Kind::Object).then_some(list)))
+    }
+
+    /// The parts or content blocks of all messages.
+    pub fn blocks(self, key: &'static str) -> impl Iterator<Item = Node<'d>> + use<'d> {
+        self.messages().filter_map(move |message| message.get(key)).flat_map(Node::items)
+    }
+
+    /// Whether `root` holds the messages under `key`.
+    pub fn is_under(self, key: &str) -> bool {
+        self.list.is_some_and(|list| self.root.get(key).is_some_and(|member| member.opened().id() == list.id()))
+    }
+
+    /// The object that holds the list.
+    pub fn holder(self) -> Option<Node<'d>> {
+        let around = self.list?.ancestors().skip(1).find(|node| node.kind() != Kind::String);
+        around.filter(|node| node.kind() == Kind::Object)
+    }
+}
+
+struct Search<'d, 'h> {
+    hints: &'h Hints,
+    claimed: &'h Claimed,
+    found: Vec<Builder<'d, 'h>>,
+}
+
+pub(super) fn conversations<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>, Error> {
+    let claimed = Claimed::default();
+    let mut search = Search { hints, claimed: &claimed, found: Vec::new() };
+    match &hints.messages_pointer {
+        Some(pointer) => {
+            for list in record.select(pointer).into_iter().map(Node::opened).filter(|list| list.kind() == Kind::Array) {
+                let site = Site { root: list, list: Some(list) };
+                search.read(Site { root: site.holder().unwrap_or(list), ..site });
+            }
+        }
+        None => search.visit(record, false),
+    }
+    let root = record.opened();
+    if search.found.is_empty() {
+        let empty = root.get("messages").map(Node::opened).filter(|list| list.raw().starts_with('['));
+        if let Some(list) = empty.filter(|list| list.items().next().is_none()) {
+            search.read(Site { root, list: Some(list) });
+        }
+    }
+    if search.found.is_empty() {
+        search.found.push(Builder::new(UNKNOWN, root, hints, &claimed));
+    }
+    search.share_out(record);
+    search.found.into_iter().map(Builder::finish).collect()
+}
+
+/// Whether a member holds what a model answered to the request beside it.
+fn is_reply_key(key: &str) -> bool {
+    matches!(
+        snake_case(key, &mut [0; 48]),
+        "output"
+            | "outputs"
+            | "output.value"
+            | "response"
+            | "completion"
+            | "choices"
+            | "candidates"
+            | "result"
+            | "reply"
+            | "chosen"
+            | "rejected"
+    )
+}
+
+impl<'d> Search<'d, '_> {
+    /// With `is_reply`, what the assistant says here continues the last conversation found.
+    fn visit(&mut self, node: Node<'d>, is_reply: bool) {
+        let root = node.opened();
+        if !matches!(root.kind(), Kind::Array | Kind::Object) || self.claimed.borrow().contains(&node.id()) {
+            return;
+        }
+        let mut site = Site::at(root, self.hints);
+        let stands_alone = site.list.is_none() && is_message(root, self.hints);
+        if stands_alone {
+            site.list = Some(root);
+        }
+        let unread = site.messages().find(|message| !self.claimed.borrow().contains(&message.id()));
+        let answers = |message| !matches!(message::speaker(message, self.hints), Speaker::User | Speaker::System);
+        let before = self.found.len();
+        match (unread, self.found.last_mut()) {
+            (Some(first), Some(last)) if stands_alone || (is_reply && answers(first)) => last.replies(site.messages()),
+            (None, _) => self.read(Site { list: None, ..site }),
+            (Some(_), _) => self.read(site),
+        }
+        if stands_alone {
+            return;
+        }
+        root.items().for_each(|item| self.visit(item, is_reply));
+        for (_, value) in root.entries().filter(|(key, _)| !is_reply_key(key)) {
+            self.visit(value, is_reply);
+        }
+        let is_reply = is_reply || self.found.len() > before;
+        for (_, value) in root.entries().filter(|(key, _)| is_reply_key(key)) {
+            self.visit(value, is_reply);
+        }
+    }
+
+    fn recognise(&self, site: Site<'d>) -> Option<&'static Format> {
+        FORMATS.iter().find(|format| match &self.hints.format {
+            Some(name) => format.name == name && ((format.is_dialect && site.list.is_some()) || (format.recognise)(site)),
+            None => (format.recognise)(site),
+        })
+    }
+
+    fn read(&mut self, site: Site<'d>) {
+        let Some(format) = self.recognise(site) else { return };
+        if format.is_dialect && self.read_rows(format, site) {
+            return;
+        }
+        let mut builder = Builder::new(format.name, site.root, self.hints, self.claimed);
+        (format.read)(site, &mut builder);
+        if let (Some(list), Some(turn)) = (site.list, builder.layout.turns.first_mut()) {
+            let is_alone = turn.node.id() == list.id();
+            turn.place = if is_alone { Place::Apart } else { turn.place };
+        }
+        builder.id = self.id(site, site.messages().next()).or(builder.id).or_else(|| own_id(site));
+        self.found.push(builder);
+    }
+
+    /// Reads a table of messages, in which each row names its conversation.
+    fn read_rows(&mut self, format: &Format, site: Site<'d>) -> bool {
+        let key = |row: Node<'d>| self.id(site, Some(row)).or_else(|| conversation_key(row));
+        let Some(first) = site.messages().next().and_then(key) else { return false };
+        if site.messages().filter_map(key).all(|other| other.raw() == first.raw()) {
+            return false;
+        }
+        let (mut groups, mut current): (Vec<(Node<'d>, Vec<Node<'d>>)>, _) = (Vec::new(), first);
+        let mut positions = FxHashMap::default();
+        for row in site.messages() {
+            current = key(row).unwrap_or(current);
+            let position = *positions.entry(current.raw()).or_insert(groups.len());
+            groups.extend((position == groups.len()).then(|| (current, Vec::new())));
+            groups[position].1.push(row);
+        }
+        for (id, rows) in groups {
+            // The table's bytes are shared, so a conversation's own are those of its first row.
+            let mut builder = Builder::new(format.name, rows[0], self.hints, self.claimed);
+            for row in rows {
+                builder.message(row, Place::Listed);
+            }
+            builder.id = Some(id);
+            self.found.push(builder);
+        }
+        true
+    }
+
+    /// The id at `--id-pointer`: in a row, or in the nearest value around the conversation.
+    fn id(&self, site: Site<'d>, row: Option<Node<'d>>) -> Option<Node<'d>> {
+        let pointer = self.hints.id_pointer.as_ref()?;
+        let row = row.filter(|_| site.root.kind() == Kind::Array && site.holder().is_none());
+        site.root.ancestors().chain(row).find_map(|node| node.select(pointer).into_iter().find(|&id| is_id(id)))
+    }
+
+    /// Gives each conversation the largest value that holds no other, and the first one the rest.
+    fn share_out(&mut self, record: Node<'d>) {
+        if self.found.len() > 1 {
+            let mut counts: FxHashMap<NodeId, usize> = FxHashMap::default();
+            for node in self.found.iter().flat_map(|builder| builder.layout.root.ancestors()) {
+                *counts.entry(node.id()).or_default() += 1;
+            }
+            for builder in &mut self.found {
+                if let Some(own) = builder.layout.root.ancestors().take_while(|node| counts[&node.id()] == 1).last() {
+                    builder.claim(own, Scope::outside(Speaker::Metadata));
+                }
+            }
+            // A conversation that holds others keeps what they leave of it.
+            for builder in self.found.iter_mut().rev() {
+                builder.claim(builder.layout.root, Scope::outside(Speaker::Metadata));
+            }
+        }
+        self.found[0].walk(record, Scope::outside(Speaker::Metadata));
+    }
+}
+
+fn is_id(node: Node<'_>) -> bool {
+    node.kind() == Kind::Scalar || node.as_str().is_some_and(|id| !id.is_empty())
+}
+
+/// The id that the conversation, its rows or the nearest value around it carries.
+fn own_id(site: Site<'_>) -> Option<Node<'_>> {
+    let of_rows = || site.messages().next().and_then(conversation_key);
+    let mut around = site.root.ancestors().flat_map(|node| ID_KEYS.iter().filter_map(move |key| node.get(key)));
+    around.find(|&id| is_id(id)).or_else(of_rows)
+}

@@ -1,0 +1,205 @@
+//! Walks messages, content blocks and data, and records each string with its speaker.
+
+use super::blocks::{self, Block};
+use super::layout::{Hold, Part};
+use super::members::{self, Member};
+use super::{Builder, Scope};
+use crate::error::Error;
+use crate::json::{Kind, Node, snake_case};
+use crate::transcript::Shape;
+use crate::vocabulary::Speaker;
+
+/// Whether a key or an identifier is long or loose enough to carry language.
+#[inline]
+fn may_hold_language(name: &str) -> bool {
+    name.len() >= 24
+        || (name.len() >= 6 && !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte)))
+}
+
+impl<'d> Builder<'d, '_> {
+    /// Reads a text, a block, or a list of them.
+    pub(super) fn walk(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        if self.is_claimed(node) {
+            return;
+        }
+        let opened = node.opened();
+        match node.kind() {
+            Kind::Array => node.items().for_each(|item| self.walk(item, scope)),
+            Kind::Object => self.block(node, blocks::classify(node), scope),
+            Kind::String if opened.kind() == Kind::String => self.text(opened, scope),
+            // A wrapper may keep its messages in a string; JSON that someone said is only data.
+            Kind::String if scope.speaker == Speaker::Metadata => self.walk(opened, scope),
+            Kind::String => {
+                if scope.shape == Shape::Prose {
+                    self.note_content(scope);
+                }
+                self.data(opened, scope);
+            }
+            Kind::Null | Kind::Scalar => {}
+        }
+    }
+
+    /// Reads every string and key below `node`.
+    pub(super) fn data(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        if self.is_claimed(node) {
+            return;
+        }
+        let (node, scope) = (node.opened(), scope.shaped(Shape::Field));
+        self.text(node, scope);
+        node.items().for_each(|item| self.data(item, scope));
+        let is_schema = scope.speaker == Speaker::Description;
+        for (key, value) in node.entries() {
+            if may_hold_language(key) {
+                self.text(value.key_node(), if is_schema { scope.shaped(Shape::Identifier) } else { scope });
+            }
+            if is_schema && value.kind() != Kind::Object && matches!(key, "name" | "type" | "$ref" | "required") {
+                self.identifier(value, scope);
+            } else {
+                self.data(value, scope);
+            }
+        }
+    }
+
+    pub(super) fn identifier(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        match node.as_str() {
+            Some(name) if may_hold_language(name) => self.text(node, scope.shaped(Shape::Identifier)),
+            Some(_) => {}
+            None if node.kind() == Kind::Array => node.items().for_each(|item| self.identifier(item, scope)),
+            None => self.data(node, scope),
+        }
+    }
+
+    /// Claims the name of a tool, which is never edited.
+    pub(super) fn tool_name(&mut self, name: Option<Node<'d>>, scope: Scope<'d>) {
+        if let Some(name) = name.filter(|&name| !self.is_claimed(name)) {
+            self.identifier(name, scope);
+            self.mark(name);
+        }
+    }
+
+    pub(super) fn block(&mut self, node: Node<'d>, block: Block, mut scope: Scope<'d>) {
+        match block {
+            Block::Call | Block::Result => {
+                let (label, name) = blocks::label(node);
+                scope =
+                    if block == Block::Call { self.call(node, label, scope) } else { self.result(node, label, scope) };
+                self.tool_name(name, scope);
+                if let (Some(call), Some(_)) = (scope.call, node.get("thought_signature")) {
+                    self.layout.calls[call].signs_turn = true;
+                }
+            }
+            Block::Sealed if scope.is_detachable() && self.is_listed_block(node, scope) => {
+                self.layout.sealed.push(Part { node, turn: scope.turn });
+                scope = Scope { hold: Hold::Within(node), ..scope.beside() };
+            }
+            Block::Frozen if scope.turn.is_some() => scope = Scope { hold: Hold::Frozen, ..scope.beside() },
+            Block::Sealed | Block::Frozen | Block::Reasoning => scope = scope.beside(),
+            Block::Source => {
+                self.layout.sources.push(Part { node, turn: scope.turn });
+                self.note_content(scope);
+                scope = scope.spoken_by(Speaker::Tool);
+            }
+            Block::Media | Block::Custom if scope.turn.is_some() => {
+                self.note_content(scope);
+                scope = scope.spoken_by(Speaker::Tool);
+            }
+            Block::Media | Block::Custom | Block::Message | Block::Text | Block::Remote | Block::Other => {}
+        }
+        self.members(node, block, scope);
+    }
+
+    fn is_listed_block(&self, node: Node<'d>, scope: Scope<'d>) -> bool {
+        node.parent().is_some_and(|list| list.kind() == Kind::Array)
+            && scope.turn.is_some_and(|turn| self.layout.turns[turn].node.id() != node.id())
+    }
+
+    fn members(&mut self, node: Node<'d>, block: Block, scope: Scope<'d>) {
+        let (mut buffer, mut seen) = ([0; 48], 0);
+        let is_metadata = scope.speaker == Speaker::Metadata;
+        for (key, value) in node.entries() {
+            if may_hold_language(key) {
+                self.text(value.key_node(), scope.shaped(Shape::Identifier));
+            }
+            let name = snake_case(key, &mut buffer);
+            let bit = members::structural_bit(name);
+            if seen & bit != 0 {
+                self.reject_repeated(node, name);
+            }
+            seen |= bit;
+            if matches!(value.kind(), Kind::Null | Kind::Scalar) || self.is_claimed(value) {
+                continue;
+            }
+            let member = match members::classify(name, value, block) {
+                // Outside a message a key's name says little about its value.
+                Member::Opaque(_) | Member::Attached | Member::Citations | Member::Data if is_metadata => Member::Other,
+                Member::Body | Member::Remark if is_metadata => Member::Other,
+                member => member,
+            };
+            self.member(member, value, (node, block), scope);
+        }
+    }
+
+    fn member(&mut self, member: Member, value: Node<'d>, (owner, block): (Node<'d>, Block), scope: Scope<'d>) {
+        match member {
+            Member::Identifier => self.identifier(value, scope),
+            Member::Opaque(what) => {
+                if what != "encrypted" {
+                    self.note_content(scope);
+                }
+                self.layout.uninspected.push((value, what));
+                self.words_in_opaque(value, scope.shaped(Shape::Identifier));
+            }
+            Member::Body => self.walk(value, scope.shaped(Shape::Prose)),
+            Member::Remark => self.walk(value, scope.beside().shaped(Shape::Prose)),
+            Member::Details => self.members(value, block, scope),
+            Member::Data => {
+                self.note_content(scope);
+                self.data(value, scope);
+            }
+            Member::Output => self.output(value, scope.spoken_by(Speaker::Tool)),
+            Member::Attached => self.walk(value, scope.spoken_by(Speaker::Tool).shaped(Shape::Field)),
+            Member::Definitions => self.data(value, scope.spoken_by(Speaker::Description).aside()),
+            Member::Calls if value.kind() == Kind::Object => self.block(value, Block::Call, scope),
+            Member::Calls if value.kind() == Kind::Array => {
+                for call in value.items() {
+                    match call.kind() {
+                        Kind::Object if !self.is_claimed(call) => self.block(call, Block::Call, scope),
+                        _ => self.data(call, scope),
+                    }
+                }
+            }
+            Member::Citations => self.citations(value, owner, scope),
+            Member::Calls | Member::Other => {
+                self.walk(value, if block == Block::Message { scope.beside() } else { scope }.shaped(Shape::Field));
+            }
+        }
+    }
+
+    /// Reads what a tool returned: a text, content blocks, or data of its own shape.
+    pub(super) fn output(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        let is_block = |item: Node<'_>| {
+            item.get_str("type").is_some_and(|kind| kind.starts_with("input_") || matches!(kind, "text" | "image"))
+        };
+        match node.kind() {
+            Kind::String => self.walk(node, scope.shaped(Shape::Prose)),
+            Kind::Array if node.items().all(is_block) => self.walk(node, scope),
+            _ => self.data(node, scope),
+        }
+    }
+
+    /// Media and signatures hold no spaces. A key's name must not hide prose from the scan.
+    fn words_in_opaque(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        if node.as_str().is_some_and(|text| text.contains(' ') || !text.is_ascii()) {
+            self.text(node, scope);
+        }
+        node.entries().for_each(|(_, value)| self.words_in_opaque(value.key_node(), scope));
+        node.values().for_each(|child| self.words_in_opaque(child, scope));
+    }
+
+    #[cold]
+    fn reject_repeated(&mut self, node: Node<'d>, name: &str) {
+        self.error.get_or_insert_with(|| {
+            Error::Unreadable(format!("repeated key \"{name}\" in the object at \"{}\"", node.pointer()))
+        });
+    }
+}
