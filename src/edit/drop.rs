@@ -141,7 +141,8 @@ impl<'a, 'd> Plan<'a, 'd> {
             }
         }
         let is_listed = |turn: usize| self.layout.turns[turn].place != Place::Apart;
-        let spoken: Vec<usize> = (0..count).filter(|&turn| self.role(turn) != Speaker::System && is_listed(turn)).collect();
+        let spoken: Vec<usize> =
+            (0..count).filter(|&turn| self.role(turn) != Speaker::System && is_listed(turn)).collect();
         match self.layout.order {
             Order::Tree | Order::Log => self.settle_branches(),
             // Keeping a call brings back its other turns, which may lie in a run already passed.

@@ -9,7 +9,8 @@ use crate::json::{Node, Splices};
 use crate::report::Repair;
 
 pub(super) fn apply<'d>(layout: &Layout<'d>, splices: &mut Splices<'d>, edits: &mut Edits) {
-    let is_dropped = |branch: &&Branch<'d>| branch.turn.is_some_and(|turn| edits.dropped_turns.binary_search(&turn).is_ok());
+    let is_dropped =
+        |branch: &&Branch<'d>| branch.turn.is_some_and(|turn| edits.dropped_turns.binary_search(&turn).is_ok());
     let branches = &layout.links.branches;
     let mut gone: FxHashMap<&str, &Branch<'d>> = branches.iter().filter(is_dropped).map(|it| (it.id, it)).collect();
     if gone.is_empty() {
@@ -32,7 +33,11 @@ pub(super) fn apply<'d>(layout: &Layout<'d>, splices: &mut Splices<'d>, edits: &
         let Some(id) = child.as_str().filter(|id| gone.contains_key(id)) else { continue };
         if !splices.is_removed(child) {
             let adopted: Vec<String> = surviving_children(id, &gone).iter().map(|id| json!(id).to_string()).collect();
-            if adopted.is_empty() { splices.remove(child) } else { splices.replace(child, &adopted.join(",")) }
+            if adopted.is_empty() {
+                splices.remove(child)
+            } else {
+                splices.replace(child, &adopted.join(","))
+            }
             edits.repairs.push(Repair::new("relinked", None, child.pointer()));
         }
     }

@@ -22,7 +22,8 @@ pub(super) fn apply<'d>(
     let touched: FxHashSet<NodeId> = edited().flat_map(|(_, place)| place.node.ancestors()).map(Node::id).collect();
     let tainted: FxHashSet<NodeId> = tainted.iter().map(|block| block.id()).collect();
     // A signature covers the tools and all earlier messages, but not the application's metadata.
-    let first_edit = edited().filter(|(text, _)| text.speaker != Speaker::Metadata).map(|(_, place)| place.first_reader);
+    let first_edit =
+        edited().filter(|(text, _)| text.speaker != Speaker::Metadata).map(|(_, place)| place.first_reader);
     let tainted_thinking = layout.sealed.iter().filter(|part| tainted.contains(&part.node.id()));
     let first_edit = first_edit.chain(tainted_thinking.filter_map(|part| part.turn)).min();
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Case;
 use crate::findings::{Finding, Findings};
-use crate::format::Layout;
+use crate::format::{Hold, Layout};
 use crate::json::Node;
 use crate::offsets::{OffsetMap, overlaps, whole_chars};
 use crate::vocabulary::Action;
@@ -35,7 +35,7 @@ pub(super) fn carry_back(
 
     for finding in remaining.blocked() {
         let place = edited.texts[finding.text];
-        let is_editable = remaining.transcript.texts[finding.text].is_editable();
+        let is_editable = remaining.transcript.texts[finding.text].is_editable() && !matches!(place.hold, Hold::Frozen);
         let text_start = origins.original(place.node.record_range(0..0).start);
         let source =
             starts.partition_point(|&(start, _)| start <= text_start).checked_sub(1).map(|found| starts[found].1);

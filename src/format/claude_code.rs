@@ -40,7 +40,8 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
             let (index, answers) = read_message(builder, line, message);
             let reply = message.get_str("id");
             let continues = reply.is_some() && reply == last_reply;
-            let follows_thinking = builder.layout.sealed.iter().rev().take(2).any(|part| part.turn == index.checked_sub(1));
+            let follows_thinking =
+                builder.layout.sealed.iter().rev().take(2).any(|part| part.turn == index.checked_sub(1));
             if continues && follows_thinking && !builder.layout.turns[index - 1].has_content {
                 builder.layout.bonds.push((index - 1, index));
             }

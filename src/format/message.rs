@@ -142,7 +142,12 @@ impl<'d> Builder<'d, '_> {
         }
     }
 
-    fn read_message(&mut self, message: Node<'d>, (role, block, fields): (Role, Block, Node<'d>), mut scope: Scope<'d>) {
+    fn read_message(
+        &mut self,
+        message: Node<'d>,
+        (role, block, fields): (Role, Block, Node<'d>),
+        mut scope: Scope<'d>,
+    ) {
         if self.is_claimed(message) {
             return;
         }

@@ -135,7 +135,8 @@ fn read_spelled_out<'d>(builder: &mut Builder<'d, '_>, message: Node<'d>, place:
     let role = Role::or_untrusted(text(message, "role"), builder.hints);
     let turn = builder.turn(message, role.speaker(), place);
     for part in attribute(unwrapped(message), "parts").into_iter().flat_map(Node::items) {
-        let (kind, label) = (text(part, "type").unwrap_or_default(), Label { id: text(part, "id"), name: text(part, "name") });
+        let (kind, label) =
+            (text(part, "type").unwrap_or_default(), Label { id: text(part, "id"), name: text(part, "name") });
         let scope = match kind {
             "tool_call" | "server_tool_call" => builder.call(part, label, turn),
             "tool_call_response" | "server_tool_call_response" => builder.result(part, label, turn),

@@ -136,7 +136,9 @@ impl<'d> Search<'d, '_> {
 
     fn recognise(&self, site: Site<'d>) -> Option<&'static Format> {
         FORMATS.iter().find(|format| match &self.hints.format {
-            Some(name) => format.name == name && ((format.is_dialect && site.list.is_some()) || (format.recognise)(site)),
+            Some(name) => {
+                format.name == name && ((format.is_dialect && site.list.is_some()) || (format.recognise)(site))
+            }
             None => (format.recognise)(site),
         })
     }
