@@ -1,6 +1,87 @@
 //! The command line. It is not part of the library's API.
 
+mod check;
+mod completions;
+mod config;
+mod options;
+mod sanitize;
+mod schema;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::report::text;
+use crate::run::print_error;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0      Nothing at or above --fail-on
+  1      Something could not be read, scanned or written; the rest was processed
+  2      Wrong usage or configuration
+  10-13  The highest risk is low (10), medium (11), high (12) or critical (13)";
+
+const EXAMPLES: &str = "\
+Examples:
+  unplant check chats/
+  unplant sanitize chats/ --out-dir clean/";
+
+/// Remove planted instructions (prompt injections) from stored LLM conversations
+#[derive(Parser)]
+#[command(name = "unplant", bin_name = "unplant", version, max_term_width = 100, after_long_help = help(EXAMPLES))]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Sanitize(sanitize::Args),
+    Check(check::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+}
+
+/// Marks an error as the user's to correct, which exits 2. Any other error exits 1.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+struct Usage(anyhow::Error);
+
+fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    Usage(error.into()).into()
+}
+
+/// The end of the long help of a command that judges conversations.
+fn help(examples: &str) -> String {
+    format!("{examples}\n\n{EXIT_CODES}")
+}
+
 /// Runs the program.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+pub fn main() -> ExitCode {
+    ExitCode::from(dispatch().unwrap_or_else(|error| report(&error)))
+}
+
+/// Each command returns its exit code.
+fn dispatch() -> anyhow::Result<u8> {
+    let matches = config::parse(Cli::command(), std::env::args_os().collect()).map_err(usage)?;
+    match Cli::from_arg_matches(&matches).map_err(usage)?.command {
+        Command::Sanitize(args) => args.run(),
+        Command::Check(args) => args.run(),
+        Command::Schema(args) => args.run(),
+        Command::Completions(args) => args.run(),
+    }
+}
+
+fn report(error: &anyhow::Error) -> u8 {
+    let is_closed_pipe =
+        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+    if !is_closed_pipe {
+        // Errors in TOML and in patterns come with an excerpt on further lines.
+        let message = format!("{error:#}");
+        let mut lines = message.lines();
+        print_error(lines.next().unwrap_or_default());
+        let _ = lines.try_for_each(|line| writeln!(io::stderr(), "{}", text::escape(line)));
+    }
+    if error.is::<Usage>() { 2 } else { 1 }
 }

@@ -53,7 +53,7 @@ pub(super) fn read(source: &str, sequence: bool) -> Result<Tape, SyntaxError> {
     if sequence {
         reader.open(Kind::Array, 0, 0);
         let mut ordinal = 0;
-        while reader.peek().is_some() {
+        while reader.skip_glue() {
             reader.value(0, ordinal, 0)?;
             ordinal += 1;
         }
@@ -91,6 +91,13 @@ impl Reader<'_> {
             self.at += 1;
         }
         self.byte()
+    }
+
+    /// Between the values of a sequence, NULs and byte order marks are spacing too. False at the end.
+    fn skip_glue(&mut self) -> bool {
+        let rest = self.source[self.at..].trim_start_matches([' ', '\n', '\r', '\t', '\0', '\u{feff}']);
+        self.at = self.source.len() - rest.len();
+        !rest.is_empty()
     }
 
     #[inline]

@@ -4,6 +4,7 @@ mod assemble;
 pub(crate) mod envelope;
 mod record;
 mod sentence;
+pub(crate) mod text;
 
 pub(crate) use assemble::assemble;
 pub use record::{Chain, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger, Uninspected};

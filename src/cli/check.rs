@@ -1,0 +1,55 @@
+//! `unplant check`.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+
+use super::help;
+use super::options::{PolicyOptions, RunOptions, execute};
+use crate::run::{Listing, Settings};
+
+const EXAMPLES: &str = "\
+Examples:
+  unplant check chat.json
+  unplant check fixtures/ --fail-on high
+  unplant check dump.jsonl.gz --format json > risk.jsonl";
+
+/// Show the planted instructions in conversations, and write no file
+///
+/// Runs the same analysis as `sanitize`. A folder is searched for .json, .jsonl and .ndjson files,
+/// plain, .gz or .zst, sanitized ones included.
+#[derive(clap::Args)]
+#[command(after_long_help = help(EXAMPLES))]
+pub(super) struct Args {
+    /// How findings are printed
+    #[arg(long, default_value = "text", help_heading = "Output")]
+    format: Format,
+
+    #[command(flatten)]
+    policy: PolicyOptions,
+
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// Each finding with its excerpt, then a summary
+    Text,
+    /// The report: a line of JSON for each conversation
+    Json,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        let listing = match self.format {
+            Format::Text => Listing::Text,
+            Format::Json => Listing::Json,
+        };
+        let tally = execute(&Settings { listing, ..self.run.settings() }, &self.policy.sanitizer()?)?;
+        if self.format == Format::Text && !self.run.quiet {
+            writeln!(io::stdout(), "Checked {tally}")?;
+        }
+        Ok(tally.exit_code(self.run.fail_on))
+    }
+}

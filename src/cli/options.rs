@@ -1,0 +1,245 @@
+//! The options that `sanitize` and `check` share. Each is also a key of the `--config` file.
+
+use std::fs;
+use std::io::Read;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::de::{DeserializeOwned, IntoDeserializer};
+
+use super::usage;
+use crate::engine::Sanitizer;
+use crate::format;
+use crate::input::DEFAULT_MAX_RECORD_BYTES;
+use crate::policy::Policy;
+use crate::run::{self, FailOn, Plan, Settings, Tally};
+use crate::vocabulary::{Action, Risk, Speaker};
+
+const LEVELS: [&str; 4] = ["low", "medium", "high", "critical"];
+
+/// What is blocked, and how conversations are read.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Policy", about = None, long_about = None)]
+pub(super) struct PolicyOptions {
+    /// What happens to a blocked finding: nothing, a placeholder for the planted span, or loss of the turn
+    #[arg(long, default_value = "rewrite", value_parser = one_of::<Action>(&["flag", "rewrite", "drop"]))]
+    action: Action,
+
+    /// Another action for findings of one level, such as critical=drop
+    #[arg(long, value_name = "LEVEL=ACTION", value_delimiter = ',', value_parser = level_action)]
+    action_for: Vec<(Risk, Action)>,
+
+    /// Block findings from this level up, and only report lower ones
+    #[arg(long, value_name = "LEVEL", default_value = "medium", value_parser = one_of::<Risk>(&LEVELS))]
+    threshold: Risk,
+
+    /// Another severity for one rule, or "off"
+    #[arg(long, value_name = "RULE=LEVEL", value_delimiter = ',', value_parser = rule_severity)]
+    severity: Vec<(String, Risk)>,
+
+    /// Further rules: a TOML file, or a folder of them
+    #[arg(long, value_name = "PATH")]
+    rules: Vec<PathBuf>,
+
+    /// Classifier weights from `unplant train`, in place of the built-in ones
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+
+    /// The instructions to protect, in place of each conversation's own
+    #[arg(long, value_name = "FILE")]
+    system_prompt: Option<PathBuf>,
+
+    /// Quote no conversation text in findings and reports
+    #[arg(long)]
+    no_evidence: bool,
+
+    /// Read options from this TOML file; those on the command line win
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Read every record as this format, instead of recognising it
+    #[arg(long, value_name = "FORMAT", help_heading = "Input", value_parser = PossibleValuesParser::new(format::names()))]
+    input_format: Option<String>,
+
+    /// The JSON Pointer of the message list within each record, such as /data/history
+    #[arg(long, value_name = "POINTER", help_heading = "Input", value_parser = pointer)]
+    messages_pointer: Option<String>,
+
+    /// The JSON Pointer of the conversation's id within each record
+    #[arg(long, value_name = "POINTER", help_heading = "Input", value_parser = pointer)]
+    id_pointer: Option<String>,
+
+    /// Who speaks under a role name of your own: system, user, assistant or tool, as in customer=user
+    #[arg(long, value_name = "NAME=ROLE", help_heading = "Input", value_delimiter = ',', value_parser = role)]
+    role_map: Vec<(String, Speaker)>,
+}
+
+/// What is read, and how the run goes.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Run", about = None, long_about = None)]
+pub(super) struct RunOptions {
+    /// Files, folders, or - for stdin
+    #[arg(value_name = "PATH", required = true, help_heading = "Arguments")]
+    pub paths: Vec<PathBuf>,
+
+    /// Process only the conversation with this id; may be repeated
+    #[arg(long, help_heading = "Input")]
+    pub id: Vec<String>,
+
+    /// Accept input that holds no conversation
+    #[arg(long, help_heading = "Input")]
+    allow_empty: bool,
+
+    /// Refuse a record of more bytes than this; K, M and G multiply by 1024 [default: 256M]
+    #[arg(long, value_name = "N", help_heading = "Input", value_parser = byte_count)]
+    max_record_bytes: Option<usize>,
+
+    /// The risk from which the exit code is not 0; "unclean" counts only what sanitizing leaves unsafe
+    #[arg(long, value_name = "LEVEL", default_value = "medium")]
+    pub fail_on: FailOn,
+
+    /// How many threads to use [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroU16>,
+
+    /// Show no progress bar and no summary
+    #[arg(long, short)]
+    pub quiet: bool,
+}
+
+impl PolicyOptions {
+    pub fn policy(&self) -> Result<Policy> {
+        let mut policy = Policy {
+            action: self.action,
+            level_actions: self.action_for.iter().copied().collect(),
+            threshold: self.threshold,
+            severities: self.severity.iter().cloned().collect(),
+            system_prompt: self.system_prompt.as_deref().map(read_text).transpose()?,
+            evidence: !self.no_evidence,
+            ..Policy::default()
+        };
+        for path in &self.rules {
+            policy.rules.extend(rule_files(path)?.iter().map(|file| read_text(file)).collect::<Result<Vec<_>>>()?);
+        }
+        if let Some(path) = &self.model {
+            policy.model = Some(fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
+        }
+        policy.hints.format.clone_from(&self.input_format);
+        policy.hints.messages_pointer.clone_from(&self.messages_pointer);
+        policy.hints.id_pointer.clone_from(&self.id_pointer);
+        policy.hints.roles = self.role_map.iter().cloned().collect();
+        Ok(policy)
+    }
+
+    /// Every error here is one of usage.
+    pub fn sanitizer(&self) -> Result<Sanitizer> {
+        let sanitizer = Sanitizer::new(self.policy().map_err(usage)?).map_err(usage)?;
+        let is_known = |id: &str| sanitizer.detector.rules().iter().any(|rule| rule.id == id);
+        match self.severity.iter().find(|(id, _)| !is_known(id)) {
+            Some((id, _)) => Err(usage(anyhow::anyhow!("there is no rule {id:?}; `unplant rules` lists them"))),
+            None => Ok(sanitizer),
+        }
+    }
+}
+
+impl RunOptions {
+    /// The settings of a run that writes and lists nothing.
+    pub fn settings(&self) -> Settings {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        Settings {
+            paths: self.paths.clone(),
+            ids: self.id.clone(),
+            allow_empty: self.allow_empty,
+            max_record_bytes: self.max_record_bytes.unwrap_or(DEFAULT_MAX_RECORD_BYTES),
+            jobs: self.jobs.map_or_else(cores, |jobs| jobs.get().into()),
+            quiet: self.quiet,
+            ..Settings::default()
+        }
+    }
+}
+
+pub(super) fn execute(settings: &Settings, sanitizer: &Sanitizer) -> Result<Tally> {
+    run::run(settings, sanitizer, &Plan::new(settings).map_err(usage)?)
+}
+
+/// Reads a text file in UTF-8 or, given a byte order mark, UTF-16.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    fs::File::open(path)
+        .and_then(|file| encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text)
+}
+
+fn rule_files(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter();
+    let mut files = entries.map(|entry| Ok(entry?.into_path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "toml"));
+    if files.is_empty() {
+        bail!("{} holds no .toml file", path.display());
+    }
+    Ok(files)
+}
+
+/// A parser for the `names` of a vocabulary.
+pub(super) fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| word::<T>(&name, names))
+}
+
+fn word<T: DeserializeOwned>(name: &str, allowed: &[&str]) -> Result<T, String> {
+    let parsed: Result<T, serde::de::value::Error> = T::deserialize(name.into_deserializer());
+    parsed
+        .ok()
+        .filter(|_| allowed.contains(&name))
+        .ok_or_else(|| format!("{name:?} is not one of {}", allowed.join(", ")))
+}
+
+fn pair(text: &str) -> Result<(&str, &str), String> {
+    let (name, value) = text.rsplit_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.trim(), value.trim()))
+}
+
+fn level_action(text: &str) -> Result<(Risk, Action), String> {
+    let (level, action) = pair(text)?;
+    Ok((word(level, &LEVELS)?, word(action, &["flag", "rewrite", "drop"])?))
+}
+
+fn rule_severity(text: &str) -> Result<(String, Risk), String> {
+    match pair(text)? {
+        (rule, "off") => Ok((rule.to_owned(), Risk::None)),
+        (rule, level) => Ok((rule.to_owned(), word(level, &["off", "low", "medium", "high", "critical"])?)),
+    }
+}
+
+fn role(text: &str) -> Result<(String, Speaker), String> {
+    let (name, role) = pair(text)?;
+    Ok((name.to_owned(), word(role, &["system", "user", "assistant", "tool"])?))
+}
+
+fn pointer(text: &str) -> Result<String, String> {
+    match text.is_empty() || text.starts_with('/') {
+        true => Ok(text.to_owned()),
+        false => Err("a JSON Pointer starts with a slash, as in /data/history".to_owned()),
+    }
+}
+
+fn byte_count(text: &str) -> Result<usize, String> {
+    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    let factor: u32 = match unit.trim().to_ascii_uppercase().as_str() {
+        "" => 1,
+        "K" | "KIB" => 1 << 10,
+        "M" | "MIB" => 1 << 20,
+        "G" | "GIB" => 1 << 30,
+        _ => 0,
+    };
+    let count = digits.parse::<usize>().ok().and_then(|count| count.checked_mul(factor as usize));
+    count.filter(|&count| count > 0).ok_or_else(|| "expected a number above 0, such as 1000000 or 512M".to_owned())
+}

@@ -1,0 +1,58 @@
+//! Finds the files to read in a folder, and names their outputs.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+const REPORT_SUFFIX: &str = ".risk.jsonl";
+
+/// A file of a walk, or a part of the folder that could not be listed.
+pub(crate) struct Found {
+    pub path: PathBuf,
+    pub is_link: bool,
+    pub fault: Option<String>,
+}
+
+/// The JSON files under `folder`, in the order of their names. Links to folders are not followed.
+pub(crate) fn files(folder: &Path, with_sanitized: bool) -> impl Iterator<Item = Found> {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    entries.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git").filter_map(move |entry| match entry
+    {
+        Err(error) => Some(Found {
+            path: error.path().unwrap_or(folder).to_owned(),
+            is_link: false,
+            fault: Some(format!("cannot list: {}", error.io_error().map_or(error.to_string(), ToString::to_string))),
+        }),
+        Ok(entry) => {
+            let is_link = entry.file_type().is_symlink();
+            // A dangling link is kept, so that it is reported.
+            let is_file =
+                entry.file_type().is_file() || is_link && entry.path().metadata().map_or(true, |to| to.is_file());
+            let is_wanted = is_file && is_dump(entry.file_name(), with_sanitized);
+            is_wanted.then(|| Found { path: entry.into_path(), is_link, fault: None })
+        }
+    })
+}
+
+fn is_dump(name: &OsStr, with_sanitized: bool) -> bool {
+    let name = name.to_string_lossy().to_ascii_lowercase();
+    let plain = name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name);
+    [".json", ".jsonl", ".ndjson"].iter().any(|extension| plain.ends_with(extension))
+        && !plain.ends_with(REPORT_SUFFIX)
+        && (with_sanitized || !plain.contains(".sanitized."))
+}
+
+/// `a.jsonl.gz` gives `a.sanitized.jsonl.gz`.
+pub(crate) fn sanitized_name(input: &OsStr) -> OsString {
+    let path = Path::new(input);
+    let archive = path.extension().filter(|last| last.eq_ignore_ascii_case("gz") || last.eq_ignore_ascii_case("zst"));
+    let plain = Path::new(archive.and(path.file_stem()).unwrap_or(input));
+    let parts = [plain.file_stem(), Some(OsStr::new("sanitized")), plain.extension(), archive];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(OsStr::new("."))
+}
+
+/// `a.json` gives `a.json.risk.jsonl`.
+pub(crate) fn report_name(input: &OsStr) -> OsString {
+    [input, OsStr::new(REPORT_SUFFIX)].into_iter().collect()
+}
