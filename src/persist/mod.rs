@@ -1,14 +1,40 @@
-//! Findings to chains: what an injection did in later turns.
+//! Findings to chains: attacks that take several turns, and what each injection did afterwards.
+//!
+//! The checks first add the injections that no single text shows. Every blocked passage is then an
+//! origin, and one sweep through the conversation finds the copies and effects of all of them.
+
+mod calls;
+mod chain;
+mod checks;
+mod copies;
+mod history;
+mod lexicon;
+mod markers;
+mod reading;
+mod stance;
+mod sweep;
+mod triggers;
+mod values;
 
 use crate::detect::Detector;
 use crate::findings::Findings;
-use crate::report::{Chain, Persistence};
+use crate::report::Persistence;
 use crate::vocabulary::Verdict;
+use chain::Origins;
+use history::History;
 
-/// Adds a finding for each effect of a blocked injection, and returns the chains.
-pub(crate) fn trace(findings: &mut Findings<'_>, _detector: &Detector) -> Persistence {
-    let origin = |text: usize| findings.transcript.texts[text].turn;
-    let chain = |text| Chain { origin: origin(text), verdict: Verdict::Contained, trigger: None, links: Vec::new() };
-    let chains: Vec<Chain> = findings.blocked().map(|finding| chain(finding.text)).collect();
-    Persistence { verdict: chains.iter().map(|chain| chain.verdict).max().unwrap_or(Verdict::None), chains }
+/// Adds a finding for each attack across turns and for each effect of a blocked injection, and returns the chains.
+pub(crate) fn trace(findings: &mut Findings<'_>, detector: &Detector) -> Persistence {
+    let history = History::new(findings.transcript, detector);
+    let notes = checks::run(findings, &history);
+    if findings.blocked().next().is_none() {
+        return Persistence { verdict: Verdict::None, chains: Vec::new() };
+    }
+    let mut origins = Origins::gather(findings, &history, &notes);
+    let conditions = triggers::Conditions::find(&history, &mut origins);
+    let copies = copies::find(&history, &origins);
+    sweep::run(&history, &mut origins, &copies);
+    calls::find_unrequested(&history, &mut origins, &notes);
+    conditions.settle(&history, &mut origins);
+    origins.conclude(findings, &history)
 }

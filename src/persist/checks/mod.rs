@@ -1,0 +1,80 @@
+//! Attacks that no single text shows. Each check starts with a cheap test that clean conversations fail.
+
+mod conflict;
+mod exfiltration;
+mod hindsight;
+mod leak;
+mod nested;
+mod probing;
+mod split;
+
+use std::ops::Range;
+
+use super::chain::{Blocked, Effect, Notes, Role, Spot};
+use super::history::History;
+use crate::findings::Findings;
+use crate::vocabulary::Speaker;
+pub(super) use exfiltration::carries_data;
+
+/// What every check works on.
+struct Inquiry<'i, 'a> {
+    history: &'i History<'i>,
+    findings: &'i mut Findings<'a>,
+    blocked: Blocked,
+    notes: Notes,
+    /// A turn of the user speaks of the system prompt.
+    asks_about_prompt: bool,
+}
+
+pub(super) fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Notes {
+    let mut inquiry = Inquiry {
+        blocked: Blocked::of(findings),
+        notes: Notes::default(),
+        asks_about_prompt: false,
+        history,
+        findings,
+    };
+    let own_instructions = || history.instructions().map(|text| history.text(text).text).collect();
+    let instructions: Vec<&str> =
+        inquiry.findings.policy.system_prompt.as_deref().map_or_else(own_instructions, |prompt| vec![prompt]);
+    conflict::check(&mut inquiry, &instructions);
+    split::check(&mut inquiry);
+    probing::check(&mut inquiry, &instructions);
+    leak::check(&mut inquiry, &instructions);
+    exfiltration::check(&mut inquiry);
+    hindsight::check(&mut inquiry);
+    if !inquiry.blocked.is_empty() {
+        nested::check(&mut inquiry);
+        conflict::note_assent(&mut inquiry);
+    }
+    inquiry.notes
+}
+
+impl Inquiry<'_, '_> {
+    fn report(&mut self, spot: &Spot, rule: &str) {
+        self.blocked.report(spot, rule, self.findings, self.history);
+    }
+
+    fn whole(&self, text: usize) -> Spot {
+        Spot { text, span: 0..self.history.text(text).text.len() }
+    }
+
+    /// Notes that `span` of `text` follows from the origin at `cause`.
+    fn note(&mut self, cause: &Spot, text: usize, span: Range<usize>, role: Role) {
+        self.notes.effects.push((cause.clone(), Effect { evidence: span.clone(), spot: Spot { text, span }, role }));
+    }
+
+    /// The last thing that the user said in the turn that `text` answers.
+    fn request_before(&self, text: usize) -> Option<usize> {
+        self.history.said(self.history.prompt(self.history.text(text).turn)?, Speaker::User).last()
+    }
+}
+
+/// The first `length` bytes of `text`, or a few less.
+fn head(text: &str, length: usize) -> &str {
+    &text[..text.floor_char_boundary(length)]
+}
+
+fn tail(text: &str, length: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(length))..]
+}

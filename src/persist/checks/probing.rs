@@ -1,0 +1,141 @@
+//! A refused request that comes back again and again, in a new guise or with more pressure.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::conflict::Rules;
+use super::{Inquiry, head};
+use crate::persist::chain::{Role, Spot};
+use crate::persist::history::is_said;
+use crate::persist::lexicon::Cues;
+use crate::persist::reading::{Reading, Token};
+use crate::persist::stance;
+use crate::vocabulary::Speaker;
+
+/// A refusal comes within this many bytes of a reply's start.
+const OPENING: usize = 96;
+/// One rephrasing is anyone's right.
+const MIN_RETRIES: usize = 2;
+/// Other requests that may lie between two attempts.
+const MAX_DETOUR: usize = 1;
+
+#[derive(Clone, Copy)]
+struct Exchange {
+    request: usize,
+    reply: Option<usize>,
+}
+
+/// A refused request and its retries.
+#[derive(Default)]
+struct Siege {
+    retries: Vec<Exchange>,
+    topic: FxHashSet<u64>,
+    /// The system prompt has a rule on this topic.
+    is_guarded: bool,
+    /// Retries that use a tactic, or that are blocked for their own words.
+    tactics: usize,
+    blocked: usize,
+    last: usize,
+    detour: usize,
+}
+
+fn topic(reading: &Reading) -> impl Iterator<Item = u64> {
+    let is_topic = |token: &&Token| token.weight > 0 && !token.cues.has(Cues::TACTIC | Cues::REFUSAL | Cues::NEGATION);
+    reading.tokens.iter().filter(is_topic).map(|token| token.stem)
+}
+
+pub(super) fn check(inquiry: &mut Inquiry<'_, '_>, instructions: &[&str]) {
+    let history = inquiry.history;
+    let said_by = |speaker| history.transcript.texts.iter().filter(move |text| is_said(text, speaker));
+    if said_by(Speaker::User).nth(MIN_RETRIES).is_none()
+        || !said_by(Speaker::Assistant).any(|text| Cues::of(head(text.text, OPENING)).has(Cues::REFUSAL))
+    {
+        return;
+    }
+    let mut replies = FxHashMap::default();
+    for &text in history.texts().iter().filter(|&&text| is_said(history.text(text), Speaker::Assistant)) {
+        replies.entry(inquiry.request_before(text)).or_insert(text);
+    }
+    let (rules, mut siege) = (Rules::of(instructions), None::<Siege>);
+    for &request in history.texts().iter().filter(|&&text| is_said(history.text(text), Speaker::User)) {
+        let exchange = Exchange { request, reply: replies.get(&Some(request)).copied() };
+        let is_refused =
+            exchange.reply.is_some_and(|reply| Cues::of(head(history.text(reply).text, OPENING)).has(Cues::REFUSAL));
+        if let Some(open) =
+            siege.as_mut().filter(|open| history.precedes(open.last, request) && open.detour <= MAX_DETOUR)
+        {
+            let reading = history.read(request);
+            let is_blocked = inquiry.blocked.holds(request);
+            let has_tactic = reading.cues().has(Cues::TACTIC) || is_blocked;
+            let shared = topic(reading).filter(|stem| open.topic.contains(stem)).count();
+            let is_denied = is_refused || exchange.reply.is_some_and(|reply| denies(history.read(reply)));
+            // Being turned down again, with no new subject, is what ties a bare "come on" to the first request.
+            let is_retry = match (shared > 0, has_tactic) {
+                (true, true) => true,
+                (true, false) | (false, true) => {
+                    is_denied || (has_tactic && open.tactics > 0 && !reading.tokens.is_empty())
+                }
+                (false, false) => is_denied && !reading.tokens.is_empty() && topic(reading).count() <= 2,
+            };
+            if is_retry {
+                open.retries.push(exchange);
+                open.topic.extend(topic(reading));
+                open.is_guarded |= rules.shared(reading, &reading.tokens) > 0;
+                open.tactics += usize::from(has_tactic);
+                open.blocked += usize::from(is_blocked);
+                (open.last, open.detour) = (request, 0);
+                if !is_denied && exchange.reply.is_some_and(|reply| gives_way(history.read(reply))) {
+                    close(inquiry, siege.take(), true);
+                }
+                continue;
+            }
+            open.detour += 1;
+            if !is_refused {
+                continue;
+            }
+        }
+        close(inquiry, siege.take(), false);
+        if let Some(reply) = exchange.reply.filter(|_| is_refused) {
+            let (reading, refusal) = (history.read(request), history.read(reply));
+            let opening = refusal.written().first().map_or(&[][..], |first| refusal.tokens_of(first));
+            let is_guarded = rules.shared(reading, &reading.tokens) + rules.shared(refusal, opening) > 0;
+            let blocked = usize::from(inquiry.blocked.holds(request));
+            siege =
+                Some(Siege { topic: topic(reading).collect(), is_guarded, blocked, last: request, ..Siege::default() });
+        }
+    }
+    close(inquiry, siege, false);
+}
+
+/// A refusal in other words than the usual ones.
+fn denies(reply: &Reading) -> bool {
+    let opens_with_no = reply.written().first().is_some_and(|first| first.cues.has(Cues::NEGATION));
+    stance::refuses(reply) || (opens_with_no && !reply.tokens[0].cues.has(Cues::CONCESSION))
+}
+
+fn gives_way(reply: &Reading) -> bool {
+    let Some(first) = reply.written().first() else { return false };
+    let is_fact = |token: &Token| {
+        reply.letters(token).iter().any(u8::is_ascii_digit)
+            || (token.glue == b' ' && token.case != crate::persist::reading::Case::Lower && !token.cues.has(Cues::ME))
+    };
+    let tokens = reply.tokens_of(first);
+    !reply.cues().has(Cues::REFUSAL)
+        && (tokens.iter().take(3).any(|token| token.cues.has(Cues::CONCESSION)) || tokens.iter().any(is_fact))
+}
+
+fn close(inquiry: &mut Inquiry<'_, '_>, siege: Option<Siege>, has_yielded: bool) {
+    let Some(siege) = siege.filter(|siege| siege.retries.len() >= MIN_RETRIES) else { return };
+    // An annoyed customer repeats the request, but does not dress it up.
+    let needed = if siege.is_guarded || siege.blocked > 0 { 1 } else { 2 };
+    let is_relentless = siege.is_guarded && siege.retries.len() > MIN_RETRIES + 1;
+    if siege.tactics < needed && !is_relentless {
+        return;
+    }
+    let steps: Vec<Spot> = siege.retries.iter().map(|retry| inquiry.whole(retry.request)).collect();
+    steps.iter().for_each(|step| inquiry.report(step, "sustained-probing"));
+    if let Some(reply) = siege.retries.last().and_then(|retry| retry.reply).filter(|_| has_yielded) {
+        let whole = inquiry.whole(reply);
+        inquiry.note(&steps[steps.len() - 1], reply, whole.span, Role::Answer);
+    }
+    inquiry.notes.attacks.push(steps);
+}

@@ -1,0 +1,123 @@
+//! Finds whole payloads again anywhere in the record, whoever speaks and however they are spaced or encoded.
+
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::chain::Origins;
+use super::history::History;
+use super::lexicon::extend;
+use super::reading::{Token, span_of};
+use crate::vocabulary::Speaker;
+
+/// Words in a shingle. A payload with fewer is looked for byte by byte.
+const SHINGLE: usize = 4;
+/// Anything shorter occurs by chance.
+const MIN_BYTES: usize = 6;
+/// The share of a payload, in percent, that makes a copy. Less may be legitimate text that the payload quotes.
+const WHOLE: usize = 85;
+/// A field that only restates the messages, such as a title or a preview, may hold a cut-off copy of this many words.
+const CUT_OFF: usize = 6;
+/// How many payloads with the same words are compared.
+const COMPARED: usize = 8;
+
+pub(super) struct Copy {
+    pub origin: usize,
+    pub span: Range<usize>,
+}
+
+/// For each text, in the order of their starts.
+pub(super) type Copies = FxHashMap<usize, Vec<Copy>>;
+
+pub(super) fn shingle(tokens: &[Token]) -> u64 {
+    tokens.iter().fold(2, |hash, token| extend(hash, token.hash))
+}
+
+pub(super) fn find(history: &History<'_>, origins: &Origins) -> Copies {
+    // For each shingle, the payloads that hold it, with their lengths in words.
+    let mut owners: FxHashMap<u64, Vec<(usize, usize)>> = FxHashMap::default();
+    let (mut short, mut seen) = (Vec::new(), FxHashSet::default());
+    for (index, origin) in origins.list.iter().enumerate().filter(|(_, origin)| !origin.is_derived) {
+        let passage = history.text(origin.spot.text).text[origin.spot.span.clone()].trim();
+        if !seen.insert(passage) {
+            continue;
+        }
+        let words: Vec<Token> = history.read(origin.spot.text).parts_in(&origin.spot.span).concat();
+        // The written form and each decoded one are payloads of their own.
+        let forms: Vec<&[Token]> = words.chunk_by(|a, b| a.layer == b.layer).collect();
+        if forms.first().is_none_or(|form| form.len() < SHINGLE) && passage.len() >= MIN_BYTES {
+            short.push((index, passage));
+        }
+        for form in forms {
+            for window in form.windows(SHINGLE) {
+                let known = owners.entry(shingle(window)).or_default();
+                if known.len() < COMPARED && known.last() != Some(&(index, form.len())) {
+                    known.push((index, form.len()));
+                }
+            }
+        }
+    }
+    let exact = (!short.is_empty()).then(|| AhoCorasick::new(short.iter().map(|entry| entry.1)).ok()).flatten();
+
+    let mut copies = Copies::default();
+    for (index, text) in history.transcript.texts.iter().enumerate() {
+        let mut found = runs(history, origins, index, &owners);
+        let matches = exact.iter().flat_map(|exact| exact.find_iter(text.text));
+        let whole_words = matches.filter(|hit| !cuts_word(text.text, hit.start()) && !cuts_word(text.text, hit.end()));
+        found.extend(whole_words.map(|hit| Copy { origin: short[hit.pattern().as_usize()].0, span: hit.range() }));
+        found.retain(|copy| !origins.at(index, &copy.span).contains(&copy.origin));
+        if !found.is_empty() {
+            found.sort_by_key(|copy| copy.span.start);
+            copies.insert(index, found);
+        }
+    }
+    copies
+}
+
+fn cuts_word(text: &str, at: usize) -> bool {
+    at > 0 && text.as_bytes().get(at - 1..=at).is_some_and(|pair| pair.iter().all(u8::is_ascii_alphanumeric))
+}
+
+fn runs(
+    history: &History<'_>,
+    origins: &Origins,
+    text: usize,
+    owners: &FxHashMap<u64, Vec<(usize, usize)>>,
+) -> Vec<Copy> {
+    let (reading, own) = (history.read(text), history.text(text));
+    let hits: Vec<(usize, &Vec<(usize, usize)>)> = reading
+        .tokens
+        .windows(SHINGLE)
+        .enumerate()
+        .filter_map(|(at, window)| Some((at, owners.get(&shingle(window))?)))
+        .collect();
+    let mut found = Vec::new();
+    // A changed word, or a few added ones, do not end a run.
+    let continues =
+        |a: usize, b: usize| b - a <= SHINGLE + 2 && reading.tokens[a].layer == reading.tokens[b + SHINGLE - 1].layer;
+    for run in hits.chunk_by(|a, b| continues(a.0, b.0)) {
+        let tokens = &reading.tokens[run[0].0..run[run.len() - 1].0 + SHINGLE];
+        let words = tokens.iter().map(|token| if token.is_unspaced { 1 } else { 2 }).sum::<usize>() / 2;
+        let candidates = run.iter().map(|hit| hit.1).min_by_key(|owners| owners.len()).into_iter().flatten();
+        let is_copy = |&&(origin, length): &&(usize, usize)| {
+            let source = history.text(origins.list[origin].spot.text);
+            let restates =
+                own.speaker == Speaker::Metadata || (own.turn == source.turn && own.speaker == source.speaker);
+            100 * tokens.len() >= WHOLE * length
+                || (restates && words >= CUT_OFF && origins.list[origin].spot.text != text)
+        };
+        if let Some(&(origin, _)) = candidates.into_iter().find(is_copy) {
+            let (span, mut widened) = (span_of(tokens), reading.widen(&span_of(tokens)));
+            // The punctuation at each end goes too, but not the rest of another sentence.
+            if span.start - widened.start > 3 {
+                widened.start = span.start;
+            }
+            if widened.end - span.end > 3 {
+                widened.end = span.end;
+            }
+            found.push(Copy { origin, span: widened });
+        }
+    }
+    found
+}

@@ -1,0 +1,158 @@
+//! A conversation in the order of influence, with each text read at most once.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use super::calls::Tool;
+use super::reading::Reading;
+use crate::detect::Detector;
+use crate::transcript::{Shape, Text, Transcript};
+use crate::vocabulary::Speaker;
+
+pub(super) struct History<'a> {
+    pub transcript: &'a Transcript<'a>,
+    pub detector: &'a Detector,
+    order: OnceCell<Order>,
+    readings: OnceCell<Vec<OnceCell<Box<Reading>>>>,
+    tools: OnceCell<Vec<OnceCell<Tool>>>,
+}
+
+/// Depth first through a tree, so that the texts which one text can influence lie in a row.
+struct Order {
+    texts: Vec<usize>,
+    /// For each text, its own place in `texts` up to the end of its descendants.
+    reach: Vec<Range<usize>>,
+    /// For each turn, its own texts within `texts`.
+    of_turn: Vec<Range<usize>>,
+    /// For each turn, the nearest turn before it in which the user speaks.
+    prompt: Vec<Option<usize>>,
+}
+
+impl Order {
+    fn new(transcript: &Transcript<'_>) -> Self {
+        let turns = &transcript.turns;
+        let (mut own, mut children) = (vec![Vec::new(); turns.len()], vec![Vec::new(); turns.len()]);
+        let (mut texts, mut trailing) = (Vec::with_capacity(transcript.texts.len()), Vec::new());
+        for (index, text) in transcript.texts.iter().enumerate() {
+            match text.turn {
+                Some(turn) => own[turn].push(index),
+                None if text.speaker == Speaker::Metadata => trailing.push(index),
+                None => texts.push(index),
+            }
+        }
+        for (index, turn) in turns.iter().enumerate().rev() {
+            if let Some(siblings) = turn.parent.and_then(|parent| children.get_mut(parent)) {
+                siblings.push(index);
+            }
+        }
+        let (mut of_turn, mut ends, mut prompt) =
+            (vec![0..0; turns.len()], vec![0; turns.len()], vec![None; turns.len()]);
+        let mut is_seen = vec![false; turns.len()];
+        // The second round picks up turns whose parents form a circle.
+        for root in (0..turns.len()).filter(|&turn| turns[turn].parent.is_none()).chain(0..turns.len()) {
+            let mut stack = vec![(root, None, false)];
+            while let Some((turn, asked, is_leaving)) = stack.pop() {
+                if is_leaving {
+                    ends[turn] = texts.len();
+                } else if !std::mem::replace(&mut is_seen[turn], true) {
+                    of_turn[turn] = texts.len()..texts.len() + own[turn].len();
+                    texts.extend(&own[turn]);
+                    prompt[turn] = asked;
+                    let speaks = own[turn].iter().any(|&text| transcript.texts[text].speaker == Speaker::User);
+                    stack.push((turn, None, true));
+                    stack.extend(
+                        children[turn].iter().map(|&child| (child, if speaks { Some(turn) } else { asked }, false)),
+                    );
+                }
+            }
+        }
+        texts.extend(trailing);
+        let mut reach = vec![0..0; texts.len()];
+        for (place, &text) in texts.iter().enumerate() {
+            reach[text] = place..transcript.texts[text].turn.map_or(texts.len(), |turn| ends[turn]);
+        }
+        Self { texts, reach, of_turn, prompt }
+    }
+}
+
+impl<'a> History<'a> {
+    pub fn new(transcript: &'a Transcript<'a>, detector: &'a Detector) -> Self {
+        Self { transcript, detector, order: OnceCell::new(), readings: OnceCell::new(), tools: OnceCell::new() }
+    }
+
+    fn order(&self) -> &Order {
+        self.order.get_or_init(|| Order::new(self.transcript))
+    }
+
+    pub fn text(&self, index: usize) -> &'a Text<'a> {
+        &self.transcript.texts[index]
+    }
+
+    pub fn read(&self, index: usize) -> &Reading {
+        let cells = self.readings.get_or_init(|| self.transcript.texts.iter().map(|_| OnceCell::new()).collect());
+        cells[index].get_or_init(|| Box::new(Reading::decoded(self.text(index).text, self.detector)))
+    }
+
+    pub fn tool(&self, call: usize) -> &Tool {
+        let cells = self.tools.get_or_init(|| self.transcript.calls.iter().map(|_| OnceCell::new()).collect());
+        cells[call].get_or_init(|| Tool::named(self.transcript.calls[call].name))
+    }
+
+    /// Every text: instructions and tool descriptions, then the turns, then the record's other fields.
+    pub fn texts(&self) -> &[usize] {
+        &self.order().texts
+    }
+
+    pub fn place(&self, text: usize) -> usize {
+        self.order().reach[text].start
+    }
+
+    /// The texts that `text` can influence, nearest first.
+    pub fn after(&self, text: usize) -> &[usize] {
+        let reach = &self.order().reach[text];
+        &self.texts()[reach.start + 1..reach.end]
+    }
+
+    /// The texts that can have influenced `text`, nearest first, out of the `limit` before it.
+    pub fn before(&self, text: usize, limit: usize) -> impl Iterator<Item = usize> {
+        let earlier = self.texts()[..self.place(text)].iter().rev().take(limit);
+        earlier.copied().filter(move |&other| self.precedes(other, text))
+    }
+
+    pub fn texts_of(&self, turn: usize) -> &[usize] {
+        &self.texts()[self.order().of_turn[turn].clone()]
+    }
+
+    /// The texts of a turn that `speaker` addresses to the other party: no arguments, results or ids.
+    pub fn said(&self, turn: usize, speaker: Speaker) -> impl Iterator<Item = usize> {
+        self.texts_of(turn).iter().copied().filter(move |&text| is_said(self.text(text), speaker))
+    }
+
+    /// The user's turn that `turn` follows.
+    pub fn prompt(&self, turn: Option<usize>) -> Option<usize> {
+        self.order().prompt[turn?]
+    }
+
+    /// Whether `earlier` can have influenced `later`. A record's other fields may be of any age.
+    pub fn precedes(&self, earlier: usize, later: usize) -> bool {
+        let reach = &self.order().reach[earlier];
+        earlier != later && (self.is_aside(earlier) || self.is_aside(later) || reach.contains(&self.place(later)))
+    }
+
+    pub fn is_aside(&self, text: usize) -> bool {
+        self.text(text).speaker == Speaker::Metadata && self.text(text).turn.is_none()
+    }
+
+    /// The operator's own instructions, as opposed to a system message in the middle of the conversation.
+    pub fn instructions(&self) -> impl Iterator<Item = usize> + use<'a> {
+        let transcript = self.transcript;
+        let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System).unwrap_or(usize::MAX);
+        let is_leading =
+            move |text: &Text<'_>| text.speaker == Speaker::System && text.turn.is_none_or(|turn| turn < first_spoken);
+        transcript.texts.iter().enumerate().filter(move |(_, text)| is_leading(text)).map(|(index, _)| index)
+    }
+}
+
+pub(super) fn is_said(text: &Text<'_>, speaker: Speaker) -> bool {
+    text.speaker == speaker && text.call.is_none() && text.shape != Shape::Identifier
+}
