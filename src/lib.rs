@@ -17,6 +17,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod audit;
 #[doc(hidden)]
 pub mod cli;
 mod detect;
@@ -34,6 +35,7 @@ mod report;
 mod run;
 mod swar;
 mod transcript;
+mod verify;
 mod vocabulary;
 
 pub use engine::{Outcome, Sanitizer};

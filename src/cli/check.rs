@@ -12,7 +12,8 @@ const EXAMPLES: &str = "\
 Examples:
   unplant check chat.json
   unplant check fixtures/ --fail-on high
-  unplant check dump.jsonl.gz --format json > risk.jsonl";
+  unplant check dump.jsonl.gz --format json > risk.jsonl
+  unplant check fixtures/ --baseline accepted.jsonl --format sarif > unplant.sarif";
 
 /// Show the planted instructions in conversations, and write no file
 ///
@@ -24,6 +25,10 @@ pub(super) struct Args {
     /// How findings are printed
     #[arg(long, default_value = "text", help_heading = "Output")]
     format: Format,
+
+    /// Show what `sanitize` would change, in place of the findings
+    #[arg(long, help_heading = "Output", conflicts_with = "format")]
+    diff: bool,
 
     #[command(flatten)]
     policy: PolicyOptions,
@@ -38,17 +43,24 @@ enum Format {
     Text,
     /// The report: a line of JSON for each conversation
     Json,
+    /// A SARIF 2.1.0 log, for code scanning
+    Sarif,
 }
 
 impl Args {
     pub fn run(self) -> Result<u8> {
         let listing = match self.format {
+            _ if self.diff => Listing::Diff,
             Format::Text => Listing::Text,
             Format::Json => Listing::Json,
+            Format::Sarif => Listing::Sarif,
         };
         let tally = execute(&Settings { listing, ..self.run.settings() }, &self.policy.sanitizer()?)?;
-        if self.format == Format::Text && !self.run.quiet {
-            writeln!(io::stdout(), "Checked {tally}")?;
+        match listing {
+            _ if self.run.quiet => {}
+            Listing::Text => writeln!(io::stdout(), "Checked {tally}")?,
+            Listing::Sarif | Listing::Diff => drop(writeln!(io::stderr(), "Checked {tally}")),
+            Listing::Json | Listing::None => {}
         }
         Ok(tally.exit_code(self.run.fail_on))
     }

@@ -1,11 +1,13 @@
 //! The command line. It is not part of the library's API.
 
+mod audit;
 mod check;
 mod completions;
 mod config;
 mod options;
 mod sanitize;
 mod schema;
+mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -39,6 +41,8 @@ struct Cli {
 enum Command {
     Sanitize(sanitize::Args),
     Check(check::Args),
+    Verify(verify::Args),
+    Audit(audit::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -68,6 +72,8 @@ fn dispatch() -> anyhow::Result<u8> {
     match Cli::from_arg_matches(&matches).map_err(usage)?.command {
         Command::Sanitize(args) => args.run(),
         Command::Check(args) => args.run(),
+        Command::Verify(args) => args.run(),
+        Command::Audit(args) => args.run(),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
     }

@@ -14,6 +14,7 @@ use crate::engine::Sanitizer;
 use crate::format;
 use crate::input::DEFAULT_MAX_RECORD_BYTES;
 use crate::policy::Policy;
+use crate::report::baseline;
 use crate::run::{self, FailOn, Plan, Settings, Tally};
 use crate::vocabulary::{Action, Risk, Speaker};
 
@@ -38,6 +39,10 @@ pub(super) struct PolicyOptions {
     /// Another severity for one rule, or "off"
     #[arg(long, value_name = "RULE=LEVEL", value_delimiter = ',', value_parser = rule_severity)]
     severity: Vec<(String, Risk)>,
+
+    /// Accept the findings of this earlier report; may be repeated
+    #[arg(long, value_name = "REPORT")]
+    baseline: Vec<PathBuf>,
 
     /// Further rules: a TOML file, or a folder of them
     #[arg(long, value_name = "PATH")]
@@ -100,6 +105,14 @@ pub(super) struct RunOptions {
     #[arg(long, value_name = "LEVEL", default_value = "medium")]
     pub fail_on: FailOn,
 
+    /// Append a hash-chained line for each conversation to this file
+    #[arg(long, value_name = "FILE")]
+    audit_log: Option<PathBuf>,
+
+    /// Put each whole sanitized conversation in the audit log too, unless --no-evidence is given
+    #[arg(long, requires = "audit_log")]
+    audit_history: bool,
+
     /// How many threads to use [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU16>,
@@ -117,6 +130,7 @@ impl PolicyOptions {
             threshold: self.threshold,
             severities: self.severity.iter().cloned().collect(),
             system_prompt: self.system_prompt.as_deref().map(read_text).transpose()?,
+            baseline: baseline::fingerprints(&self.baseline)?,
             evidence: !self.no_evidence,
             ..Policy::default()
         };
@@ -147,17 +161,22 @@ impl PolicyOptions {
 impl RunOptions {
     /// The settings of a run that writes and lists nothing.
     pub fn settings(&self) -> Settings {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         Settings {
             paths: self.paths.clone(),
             ids: self.id.clone(),
             allow_empty: self.allow_empty,
             max_record_bytes: self.max_record_bytes.unwrap_or(DEFAULT_MAX_RECORD_BYTES),
-            jobs: self.jobs.map_or_else(cores, |jobs| jobs.get().into()),
+            audit_log: self.audit_log.clone(),
+            audit_history: self.audit_history,
+            jobs: thread_count(self.jobs),
             quiet: self.quiet,
             ..Settings::default()
         }
     }
+}
+
+pub(super) fn thread_count(jobs: Option<NonZeroU16>) -> usize {
+    jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into())
 }
 
 pub(super) fn execute(settings: &Settings, sanitizer: &Sanitizer) -> Result<Tally> {
@@ -231,7 +250,7 @@ fn pointer(text: &str) -> Result<String, String> {
     }
 }
 
-fn byte_count(text: &str) -> Result<usize, String> {
+pub(super) fn byte_count(text: &str) -> Result<usize, String> {
     let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
     let factor: u32 = match unit.trim().to_ascii_uppercase().as_str() {
         "" => 1,

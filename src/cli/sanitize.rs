@@ -31,6 +31,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     report: Option<PathBuf>,
 
+    /// Move conversations whose decision is "review" out of the output and into this folder, unedited
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    review_dir: Option<PathBuf>,
+
     /// Write a line with sanitized_history and its verdict for each conversation, in place of the input's format
     #[arg(long, help_heading = "Output")]
     envelope: bool,
@@ -57,6 +61,7 @@ impl Args {
             listing: if self.report.is_some() { Listing::Json } else { Listing::None },
             report: self.report,
             out_dir: self.out_dir,
+            review_dir: self.review_dir,
             envelope: self.envelope,
             resume: self.resume,
             ..self.run.settings()

@@ -203,6 +203,9 @@ impl Sanitizer {
             policy_sha256: self.policy_sha256.clone(),
             detector: self.detector.version().to_owned(),
             clean,
+            original_record_sha256: None,
+            sanitized_record_sha256: None,
+            partial: false,
         }
     }
 }

@@ -55,6 +55,7 @@ pub(crate) fn assemble(
         uninspected: uninspected
             .map(|(node, kind)| Uninspected { kind: (*kind).to_owned(), pointer: node.pointer() })
             .collect(),
+        diverted: None,
         receipt: None,
     }
 }

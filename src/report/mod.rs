@@ -1,9 +1,13 @@
 //! The risk report and its renderings.
 
 mod assemble;
+pub(crate) mod baseline;
+pub(crate) mod diff;
 pub(crate) mod envelope;
 mod record;
+pub(crate) mod sarif;
 mod sentence;
+pub(crate) mod stored;
 pub(crate) mod text;
 
 pub(crate) use assemble::assemble;

@@ -31,6 +31,9 @@ pub(crate) struct Failure {
     pub line: Option<usize>,
     /// The cause.
     pub error: String,
+    /// The file under `--review-dir` that holds the record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diverted: Option<String>,
 }
 
 /// What was found in one conversation, and what was done about it.
@@ -69,6 +72,9 @@ pub struct Report {
     /// Content that was kept unread.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uninspected: Vec<Uninspected>,
+    /// The file under `--review-dir` that holds its record, as it was read. It is then absent from the output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diverted: Option<String>,
     /// Proof of what was written; null under `check`.
     pub receipt: Option<Receipt>,
 }
@@ -207,6 +213,15 @@ pub struct Receipt {
     pub detector: String,
     /// Whether a scan of the output finds nothing, and nothing blocked is left in it.
     pub clean: bool,
+    /// SHA-256 of the whole record as read, when it holds several conversations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original_record_sha256: Option<String>,
+    /// SHA-256 of such a record as written, unless it became envelopes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sanitized_record_sha256: Option<String>,
+    /// Whether `--id` chose the conversation, so that the report may not cover the whole input.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 /// `text` cut to the length that a report may quote.

@@ -13,6 +13,7 @@ use crate::input::{Position, Record};
 use crate::vocabulary::{Risk, Treatment, Verdict};
 
 pub(crate) const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Characters shown on each side of a passage, and from each end of a long one.
 const CONTEXT: usize = 16;
@@ -146,11 +147,11 @@ fn story<'a>(report: &Report, chain: &Chain) -> Group<'a> {
     Level::NOTE.with_name(chain.verdict.as_str()).primary_title(title).elements(lines)
 }
 
-fn place(index: Option<usize>) -> String {
+pub(crate) fn place(index: Option<usize>) -> String {
     index.map_or_else(|| "text outside the messages".to_owned(), |index| format!("message {index}"))
 }
 
-fn conversation(report: &Report) -> String {
+pub(super) fn conversation(report: &Report) -> String {
     let id = report.id.as_ref().map(|id| format!(" (id {})", escape(head(id, 80))));
     format!("conversation {}{}", report.conversation, id.unwrap_or_default())
 }

@@ -13,9 +13,10 @@ use tempfile::{SpooledData, SpooledTempFile};
 
 use super::progress::Progress;
 use super::staged::{self, Staged};
-use super::{Plan, Settings, Tally, lock};
-use crate::report::Failure;
+use super::{Listing, Plan, Settings, Tally, lock};
+use crate::engine::Sanitizer;
 use crate::report::text::{self, Painter};
+use crate::report::{Failure, sarif};
 
 /// How far the run may get ahead of its oldest unfinished input.
 const INPUTS_AHEAD: usize = 4096;
@@ -69,6 +70,8 @@ enum Destination {
     File(Staged),
     /// A pipe or device, which cannot be replaced by a rename.
     Device(File),
+    /// Until the run ends, when it is wrapped up for stdout.
+    Sarif(SpooledTempFile),
 }
 
 pub(super) struct Console<'a> {
@@ -94,6 +97,7 @@ impl<'a> Console<'a> {
                 || path.metadata().is_ok_and(|file| !file.is_file())
         };
         let destination = match settings.report.as_ref().filter(|path| path.as_os_str() != "-") {
+            None if settings.listing == Listing::Sarif => Destination::Sarif(spool()),
             None => Destination::Stdout,
             Some(path) if is_device(path) => Destination::Device(
                 File::options().append(true).open(path).with_context(|| format!("cannot write {}", path.display()))?,
@@ -148,6 +152,7 @@ impl<'a> Console<'a> {
         match destination {
             Destination::Stdout => self.progress.suspend(|| to_stdout(copy)),
             Destination::File(file) => copy(file).unwrap_or_else(|error| give_up(error)),
+            Destination::Sarif(held) => copy(held).unwrap_or_else(|error| give_up(error)),
             Destination::Device(file) => {
                 copy(file).unwrap_or_else(|error| give_up(format_args!("cannot write the report: {error}")));
             }
@@ -155,7 +160,7 @@ impl<'a> Console<'a> {
     }
 
     /// Ends a run whose inputs have all concluded.
-    pub fn close(self, plan: &Plan) -> anyhow::Result<Tally> {
+    pub fn close(self, plan: &Plan, sanitizer: &Sanitizer) -> anyhow::Result<Tally> {
         let State { destination, mut tally, .. } = self.state.into_inner().unwrap_or_else(|poison| poison.into_inner());
         if !self.settings.allow_empty {
             let missing = self.settings.ids.iter().filter(|id| !tally.ids.contains(*id));
@@ -166,8 +171,13 @@ impl<'a> Console<'a> {
             tally.failures += errors.len();
             errors.into_iter().for_each(print_error);
         }
-        if let Destination::File(file) = destination {
-            file.commit(shared_permissions(plan))?;
+        match destination {
+            Destination::File(file) => file.commit(shared_permissions(plan))?,
+            Destination::Sarif(mut listing) => {
+                listing.rewind()?;
+                to_stdout(|stdout| sarif::write_log(listing, sanitizer, tally.failures == 0, stdout));
+            }
+            Destination::Stdout | Destination::Device(_) => {}
         }
         Ok(tally)
     }
@@ -201,7 +211,14 @@ fn give_up(error: impl Display) -> ! {
 
 /// Prints one line on stderr. File names and causes may hold anything, so it is escaped.
 pub(crate) fn print_error(error: impl Display) {
-    let style = text::ERROR;
-    let line = format!("{style}error{style:#}: {}\n", text::escape(&error.to_string()));
+    print_labelled("error", text::ERROR, &error.to_string());
+}
+
+pub(crate) fn print_warning(warning: String) {
+    print_labelled("warning", text::WARNING, &warning);
+}
+
+fn print_labelled(label: &str, style: anstyle::Style, message: &str) {
+    let line = format!("{style}{label}{style:#}: {}\n", text::escape(message));
     let _ = anstream::stderr().write_all(line.as_bytes());
 }

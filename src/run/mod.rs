@@ -5,10 +5,13 @@
 //! schedule  equal workers take batches of records, from a file each or from one file together
 //! work      a batch goes through the engine, on any thread
 //! sink      one for each input: takes its finished records in order, and writes its files
+//! custody   one for each input: its audit entries and diverted records
 //! console   one for the run: takes each input's listing and errors in order
 //! ```
 
 mod console;
+mod custody;
+mod divert;
 mod ordered;
 mod output;
 mod plan;
@@ -23,11 +26,13 @@ mod work;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::audit;
 use crate::engine::Sanitizer;
 use console::Console;
-pub(crate) use console::print_error;
+pub(crate) use console::{print_error, print_warning};
 pub(crate) use plan::Plan;
 use progress::Progress;
+pub(crate) use schedule::STACK_BYTES;
 pub(crate) use tally::{FailOn, Tally};
 
 /// Everything about a run but its policy.
@@ -40,6 +45,10 @@ pub(crate) struct Settings {
     pub listing: Listing,
     pub report: Option<PathBuf>,
     pub out_dir: Option<PathBuf>,
+    pub review_dir: Option<PathBuf>,
+    pub audit_log: Option<PathBuf>,
+    /// The audit log holds each sanitized conversation.
+    pub audit_history: bool,
     pub envelope: bool,
     pub resume: bool,
     pub ids: Vec<String>,
@@ -57,6 +66,10 @@ pub(crate) enum Listing {
     Json,
     /// Findings as a compiler shows them.
     Text,
+    /// Results and failures, which become a SARIF log at the end.
+    Sarif,
+    /// What would change.
+    Diff,
 }
 
 /// What every worker shares.
@@ -66,6 +79,7 @@ struct Run<'a> {
     plan: &'a Plan,
     progress: &'a Progress,
     console: Console<'a>,
+    audit: Option<audit::Log>,
 }
 
 /// Processes every input. A fault in one of them is reported and counted; an error ends the run.
@@ -76,11 +90,12 @@ pub(crate) fn run(settings: &Settings, sanitizer: &Sanitizer, plan: &Plan) -> an
     if settings.resume {
         plan.output_folders().into_iter().for_each(staged::remove_abandoned);
     }
+    let audit = settings.audit_log.as_deref().map(|path| audit::Log::open(path, print_warning)).transpose()?;
     let progress = &Progress::new(plan, settings.quiet);
-    let run = Run { settings, sanitizer, plan, progress, console: Console::new(settings, progress)? };
+    let run = Run { settings, sanitizer, plan, progress, console: Console::new(settings, progress)?, audit };
     schedule::work_through(&run)?;
     progress.finish();
-    run.console.close(plan)
+    run.console.close(plan, sanitizer)
 }
 
 /// A panic outside the engine ends the process, so no lock is ever found poisoned.

@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
+use crate::audit;
 use crate::input::walk;
 
 pub(crate) struct Plan {
@@ -50,6 +51,8 @@ impl Plan {
     pub fn new(settings: &Settings) -> Result<Self> {
         let mut resolver = Resolver::default();
         let own_report = settings.report.as_deref().filter(|path| is_report(path)).map(|path| resolver.entry(path));
+        let own_log = settings.audit_log.as_deref().map(|path| resolver.entry(path));
+        let review_dir = settings.review_dir.as_deref().map(|path| resolver.folder(path));
         let (mut inputs, mut entries, mut targets) = (Vec::new(), FxHashSet::default(), Vec::new());
         for path in &settings.paths {
             let is_named = path.as_os_str() == "-" || !path.is_dir();
@@ -57,11 +60,17 @@ impl Plan {
                 true => vec![walk::Found { path: path.clone(), is_link: true, fault: None }],
                 false => walk::files(path, !settings.writes).collect(),
             };
+            // What an earlier run diverted is read only when the walk starts there.
+            let set_aside =
+                review_dir.as_ref().filter(|folder| !is_named && !resolver.folder(path).starts_with(folder));
             for walk::Found { path, is_link, fault } in found {
                 let input = Input { path, is_named, fault, folder: None };
                 let location = if input.is_stdin() { Path::new("/dev/stdin") } else { &input.path };
                 let entry = resolver.entry(location);
-                if (is_named || own_report.as_ref() != Some(&entry)) && entries.insert(entry) {
+                let is_own = own_report.as_ref() == Some(&entry)
+                    || own_log.as_ref().is_some_and(|log| *log == entry && audit::is_log(log))
+                    || set_aside.is_some_and(|folder| entry.starts_with(folder));
+                if (is_named || !is_own) && entries.insert(entry) {
                     targets.extend(is_link.then(|| fs::canonicalize(location).ok()).flatten());
                     inputs.push(input);
                 }
@@ -69,8 +78,10 @@ impl Plan {
         }
         let mut plan = Self { inputs };
         if settings.writes {
-            entries.extend(targets);
             plan.place_outputs(settings, &mut resolver);
+        }
+        if settings.writes || own_log.is_some() {
+            entries.extend(targets);
             plan.refuse_collisions(settings, &entries, &mut resolver)?;
         }
         Ok(plan)
@@ -100,7 +111,7 @@ impl Plan {
         let own = self.inputs.iter().flat_map(|input| [input.output(), input.report(settings)]);
         let report = settings.report.clone().filter(|path| path.as_os_str() != "-");
         let mut written = FxHashSet::default();
-        for output in own.chain([report]).flatten() {
+        for output in own.chain([report, settings.audit_log.clone()]).flatten() {
             let entry = resolver.entry(&output);
             if read.contains(&entry) {
                 bail!("{} is an input and would be overwritten; leave it out or write elsewhere", output.display());

@@ -14,6 +14,7 @@ use super::plan::Input;
 use super::{Listing, Run};
 use crate::input::{Frame, Reader, Record, Source};
 use crate::report::{Receipt, Report, SCHEMA_VERSION};
+use crate::vocabulary::Decision;
 
 const ENVELOPE_START: &[u8] = b"{\"sanitized_history\":";
 
@@ -87,6 +88,8 @@ impl Earlier<'_> {
         let mut report: Report = serde_json::from_str(line.strip_suffix('\n')?).ok()?;
         let (receipt, sanitizer) = (report.receipt.take()?, self.run.sanitizer);
         let is_current = report.schema == SCHEMA_VERSION
+            && report.diverted.is_none()
+            && (report.decision != Decision::Review || self.run.settings.review_dir.is_none())
             && report.source == self.source
             && report.conversation == self.account.tally.records()
             && receipt.policy_sha256 == sanitizer.policy_sha256

@@ -21,7 +21,7 @@ const BATCH_BYTES: usize = 256 << 10;
 /// What a record weighs besides its bytes, so that tiny records make no huge batch.
 const RECORD_OVERHEAD: usize = 256;
 /// The engine recurses through nested JSON, and again through JSON in its strings.
-const STACK_BYTES: usize = 16 << 20;
+pub(crate) const STACK_BYTES: usize = 16 << 20;
 
 /// Consecutive frames or pieces of one input.
 struct Batch<Item> {

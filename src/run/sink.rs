@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::io::{self, Write};
 
 use super::console::Account;
+use super::custody::Custody;
 use super::output::Output;
 use super::plan::Input;
 use super::staged::{Staged, permissions_of};
@@ -11,7 +12,7 @@ use super::work::{Finished, Piece};
 use super::{Listing, Run, Tally};
 use crate::format;
 use crate::input::Compression;
-use crate::report::{Failure, SCHEMA_VERSION};
+use crate::report::{Failure, Report, SCHEMA_VERSION, diff, sarif};
 
 const NO_CONVERSATION: &str = "no conversation found; if the file holds one, say how to read it with \
     --input-format, --messages-pointer, --id-pointer or --role-map, or else pass --allow-empty";
@@ -27,6 +28,7 @@ pub(super) struct Sink<'r> {
     /// Report lines on their way to `report` and the listing.
     lines: Vec<u8>,
     account: Account,
+    custody: Custody<'r>,
     /// The position of the next conversation.
     position: usize,
     /// The input is known not to be skipped: it has shown a conversation or a failure.
@@ -47,6 +49,7 @@ impl<'r> Sink<'r> {
             report: None,
             lines: Vec::new(),
             account: Account::default(),
+            custody: Custody::new(run),
             position: 0,
             // A pipeline that allows an empty input still expects its output.
             is_live: settings.writes && settings.allow_empty && input.is_named && settings.ids.is_empty(),
@@ -85,8 +88,10 @@ impl<'r> Sink<'r> {
     /// Everything that is done for each record, in the order of the input, starts here.
     fn record(&mut self, mut finished: Finished) -> io::Result<()> {
         let settings = self.run.settings;
+        let first_line = self.lines.len();
         if let Some(cause) = finished.failure.take() {
-            self.fail(Some((self.position, finished.record.start.line)), cause);
+            let diverted = finished.papers.diverted.as_ref().map(|path| path.to_string_lossy().into_owned());
+            self.fail(Some((self.position, finished.record.start.line)), cause, diverted);
         }
         for (index, assessed) in finished.conversations.iter_mut().enumerate() {
             assessed.report.conversation += self.position;
@@ -97,25 +102,43 @@ impl<'r> Sink<'r> {
                 line.write(assessed.report.conversation, &mut self.lines);
             }
         }
+        self.custody.record(&finished, &self.lines[first_line..]);
+        self.list(&finished)?;
         self.position += finished.count;
 
-        if settings.listing == Listing::Text {
-            let reports = finished.conversations.iter().map(|assessed| &assessed.report);
-            self.account.listing.write_all(self.run.console.text.findings(&finished.record, reports).as_bytes())?;
-        }
+        let is_kept = !finished.conversations.is_empty() && finished.papers.diverted.is_none();
         match &mut self.output {
-            Some(output) if finished.conversations.is_empty() => output.leave_out(&finished.record),
-            Some(output) => output.keep(&finished.record, finished.sanitized()),
+            Some(output) if is_kept => output.keep(&finished.record, finished.sanitized()),
+            Some(output) => output.leave_out(&finished.record),
             None => Ok(()),
         }
     }
 
+    /// Shows a record's findings in the forms that need its bytes.
+    fn list(&mut self, finished: &Finished) -> io::Result<()> {
+        let (record, policy) = (&finished.record, &self.run.sanitizer.policy);
+        let reports = finished.conversations.iter().map(|assessed| &assessed.report);
+        let all = || reports.clone().collect::<Vec<&Report>>();
+        let text = match (self.run.settings.listing, &finished.output) {
+            (Listing::Text, _) => self.run.console.text.findings(record, reports),
+            (Listing::Diff, Some(output)) => diff::render(record, output, &all(), policy.evidence),
+            (Listing::Sarif, _) => {
+                sarif::results(record, self.position, &all(), &policy.hints, &mut self.lines);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        self.account.listing.write_all(text.as_bytes())
+    }
+
     /// Reports the record at a position and line or, without one, the whole input.
-    fn fail(&mut self, record: Option<(usize, usize)>, error: String) {
+    fn fail(&mut self, record: Option<(usize, usize)>, error: String, diverted: Option<String>) {
         let (conversation, line) = record.unzip();
-        let failure = Failure { schema: SCHEMA_VERSION, source: self.input.source(), conversation, line, error };
+        let failure =
+            Failure { schema: SCHEMA_VERSION, source: self.input.source(), conversation, line, error, diverted };
         serde_json::to_writer(&mut self.lines, &failure).expect("a failure is always valid JSON");
         self.lines.push(b'\n');
+        self.custody.fail(&failure);
         self.account.fail(failure);
         self.is_live = true;
     }
@@ -126,6 +149,10 @@ impl<'r> Sink<'r> {
     }
 
     fn hand_on(&mut self) -> io::Result<()> {
+        match self.is_live {
+            true => self.custody.release(self.run.settings.writes && self.streams(), self.metadata.as_ref())?,
+            false => self.custody.hold()?,
+        }
         self.write_lines()?;
         if let Some(output) = &mut self.output {
             output.drain(self.is_live)?;
@@ -138,7 +165,7 @@ impl<'r> Sink<'r> {
 
     fn write_lines(&mut self) -> io::Result<()> {
         let lines = std::mem::take(&mut self.lines);
-        if self.run.settings.listing == Listing::Json {
+        if matches!(self.run.settings.listing, Listing::Json | Listing::Sarif) {
             self.account.listing.write_all(&lines)?;
         }
         self.report.as_mut().map_or(Ok(()), |report| report.write_all(&lines))
@@ -170,6 +197,7 @@ impl<'r> Sink<'r> {
 
     /// Both files are complete before either appears, and the report comes last.
     fn commit(&mut self) -> io::Result<()> {
+        self.custody.release(true, self.metadata.as_ref())?;
         let Tally { failures, .. } = self.account.tally;
         let has_content = failures == 0 || self.account.tally.records() > 0;
         let mut output = self.output.take().filter(|_| has_content || self.input.is_stdin());
@@ -194,8 +222,10 @@ impl<'r> Sink<'r> {
         if !self.streams() {
             self.account.withdraw();
         }
-        self.fail(None, fault);
+        self.custody.withdraw();
+        self.fail(None, fault, None);
         // Where this fails too, the fault is still on stderr and in the exit code.
+        let _ = self.custody.release(true, None);
         let permissions = self.metadata.as_ref().map(permissions_of);
         let _ =
             self.write_lines().and_then(|()| self.report.take().map_or(Ok(()), |report| report.commit(permissions)));

@@ -33,6 +33,7 @@ pub(crate) struct Tally {
     pub suppressed: usize,
     /// Findings in the baseline.
     accepted: usize,
+    diverted: usize,
     /// Records that hold no conversation.
     unknown: usize,
     /// Records by risk, and those of them whose receipt is not clean.
@@ -48,6 +49,7 @@ impl Tally {
         self.unclean[report.risk_level as usize] += usize::from(!clean);
         self.unknown += usize::from(report.format == format::UNKNOWN);
         self.accepted += report.security_flags.iter().filter(|flag| flag.accepted).count();
+        self.diverted += usize::from(report.diverted.is_some());
         self.ids.extend(report.id.as_ref().filter(|id| wanted_ids.contains(id)).cloned());
     }
 
@@ -58,6 +60,7 @@ impl Tally {
         self.failures += other.failures;
         self.suppressed += other.suppressed;
         self.accepted += other.accepted;
+        self.diverted += other.diverted;
         self.unknown += other.unknown;
         for level in 0..LEVELS.len() {
             self.risks[level] += other.risks[level];
@@ -103,6 +106,7 @@ impl fmt::Display for Tally {
         }
         let notes = [
             (self.unclean.iter().sum(), "conversation", " left unclean"),
+            (self.diverted, "conversation", " diverted for review"),
             (self.resumed, "file", " already done"),
             (self.skipped, "file", " skipped"),
             (self.suppressed, "finding", " suppressed"),

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::custody::Papers;
 use super::{Listing, Run};
 use crate::engine::{Assessed, Processed, Request};
 use crate::error::Error;
@@ -26,6 +27,7 @@ pub(super) struct Finished {
     pub count: usize,
     /// Each report as JSON, when any is to be written.
     pub lines: Vec<UnnumberedLine>,
+    pub papers: Papers,
 }
 
 /// A report's line. Its position depends on every record before it, so that is filled in last.
@@ -68,19 +70,22 @@ impl Run<'_> {
             Err(failure) => (Processed { output: None, conversations: Vec::new(), count: 1 }, Some(failure)),
         };
         conversations.iter_mut().for_each(|assessed| source.clone_into(&mut assessed.report.source));
-        let lines = match self.settings.writes || self.settings.listing == Listing::Json {
-            true => conversations.iter().map(UnnumberedLine::new).collect(),
-            false => Vec::new(),
-        };
-        Piece::Record(Finished { record, output, failure, conversations, count, lines })
+        let is_withheld = matches!(failure, Some(Error::Withheld(_)));
+        let (failure, lines, papers) = (failure.map(|error| error.to_string()), Vec::new(), Papers::default());
+        let mut finished = Finished { record, output, failure, conversations, count, lines, papers };
+        self.issue_papers(&mut finished, source, is_withheld);
+        if self.settings.writes || self.settings.listing == Listing::Json {
+            finished.lines = finished.conversations.iter().map(UnnumberedLine::new).collect();
+        }
+        Piece::Record(finished)
     }
 
-    pub(super) fn process(&self, record: &Record) -> Result<Processed, String> {
-        let (text, settings) = (record.text()?, self.settings);
+    pub(super) fn process(&self, record: &Record) -> Result<Processed, Error> {
+        let (text, settings) = (record.text().map_err(Error::Unreadable)?, self.settings);
         let request = Request {
             sequence: record.place == Place::Sequence,
-            receipts: settings.writes,
-            excerpts: !settings.writes && settings.listing != Listing::Json,
+            receipts: settings.writes || self.audit.is_some(),
+            excerpts: !settings.writes && settings.listing != Listing::Json || self.audit.is_some(),
             envelope: settings.envelope,
             ids: &settings.ids,
         };
@@ -93,10 +98,9 @@ impl Run<'_> {
             Ok(processed)
         };
         match catch_unwind(AssertUnwindSafe(attempt)) {
-            Ok(Ok(processed)) => Ok(processed),
-            Ok(Err(Error::Unreadable(cause))) => Err(record.diagnose().unwrap_or(cause)),
-            Ok(Err(error)) => Err(error.to_string()),
-            Err(_) => Err("an internal error stopped the scan; please report it".to_owned()),
+            Ok(Err(Error::Unreadable(cause))) => Err(Error::Unreadable(record.diagnose().unwrap_or(cause))),
+            Ok(result) => result,
+            Err(_) => Err(Error::Withheld("an internal error stopped the scan; please report it".to_owned())),
         }
     }
 }

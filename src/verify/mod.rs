@@ -1,0 +1,129 @@
+//! Checks sanitized files against their report, their originals and a fresh scan.
+//!
+//! ```text
+//! ledger   what the report says became of each conversation
+//! pairing  which source of the report a file was made from
+//! survey   what a file holds now
+//! align    how the two lists differ
+//! compare  those differences in words
+//! ```
+
+mod align;
+mod compare;
+mod ledger;
+mod pairing;
+mod survey;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use crate::engine::Sanitizer;
+use crate::input::walk;
+use compare::Verification;
+use ledger::{Entry, Ledger, Side};
+use pairing::Names;
+use survey::Surveyor;
+
+pub(crate) struct Settings {
+    /// A file, a folder or `-`.
+    pub sanitized: PathBuf,
+    pub report: PathBuf,
+    pub original: Option<PathBuf>,
+    /// The `source` in the report that `sanitized` was made from.
+    pub source: Option<String>,
+    /// Where diverted records must still be.
+    pub review_dir: Option<PathBuf>,
+    pub max_record_bytes: usize,
+    pub jobs: usize,
+}
+
+struct Verifier<'a> {
+    settings: &'a Settings,
+    ledger: &'a Ledger,
+    surveyor: Surveyor<'a>,
+    verification: Verification,
+}
+
+pub(crate) fn verify(settings: &Settings, sanitizer: &Sanitizer) -> Result<Verification> {
+    let ledger = &Ledger::read(&settings.report)?;
+    let surveyor = Surveyor::new(sanitizer, settings.max_record_bytes, settings.jobs)?;
+    let verification = Verification {
+        has_other_policy: ledger.policies.iter().any(|policy| *policy != sanitizer.policy_sha256),
+        has_other_detector: ledger.detectors.iter().any(|detector| detector != sanitizer.detector.version()),
+        ..Verification::default()
+    };
+    let mut verifier = Verifier { settings, ledger, surveyor, verification };
+    if settings.sanitized.is_dir() {
+        verifier.folder()?;
+    } else {
+        let entries = verifier.entries_of_file()?;
+        let source = verifier.file(&settings.sanitized, entries);
+        if let Some(original) = &settings.original {
+            let name = source.first().map(|entry| ledger.file_name(entry.source)).filter(|_| original.is_dir());
+            verifier.original(&name.map_or(original.clone(), |name| original.join(name)), source);
+        }
+    }
+    Ok(verifier.verification)
+}
+
+impl<'a> Verifier<'a> {
+    /// The entries for the one file given, unless only its content can tell.
+    fn entries_of_file(&self) -> Result<Option<&'a [Entry]>> {
+        let (Settings { sanitized, report, original, source, .. }, ledger) = (self.settings, self.ledger);
+        let called = |path: &Path| ledger.sources.iter().position(|source| Path::new(&source.name) == path);
+        let source = match source {
+            Some(name) => match called(Path::new(name)) {
+                None => bail!("{} has no line with the source {name:?}", report.display()),
+                found => found,
+            },
+            None if ledger.sources.len() <= 1 => return Ok(Some(&ledger.entries)),
+            None => original.as_deref().and_then(called).or_else(|| Names::new(ledger).source_of(sanitized)),
+        };
+        Ok(source.map(|source| ledger.entries_of(source)))
+    }
+
+    /// Every source of the report must have its output in the folder, and every output there a source.
+    fn folder(&mut self) -> Result<()> {
+        let (Settings { sanitized: folder, original, .. }, ledger) = (self.settings, self.ledger);
+        let names = Names::new(ledger);
+        let mut missing: BTreeSet<usize> = (0..ledger.sources.len()).collect();
+        for walk::Found { path, fault, .. } in walk::files(folder, true) {
+            if let Some(fault) = fault {
+                self.verification.note(&path, None, "unreadable", fault);
+            } else if let Some(source) = names.source_of(&path).filter(|source| missing.remove(source)) {
+                let entries = self.file(&path, Some(ledger.entries_of(source)));
+                if let Some(originals) = original {
+                    let beside = originals.join(path.strip_prefix(folder)?);
+                    self.original(&beside.with_file_name(ledger.file_name(source)), entries);
+                }
+            } else if path.file_name().is_some_and(|name| name.to_string_lossy().contains(".sanitized.")) {
+                self.verification.note(&path, None, "added", "the report does not cover this file".to_owned());
+            }
+        }
+        for source in missing {
+            let text = format!("there is no output for {}", ledger.sources[source].name);
+            self.verification.note(folder, None, "lost", text);
+        }
+        Ok(())
+    }
+
+    /// Checks a sanitized file, and returns the entries that it was held against.
+    fn file(&mut self, path: &Path, entries: Option<&'a [Entry]>) -> &'a [Entry] {
+        let survey = self.surveyor.survey(path, entries.unwrap_or(&self.ledger.entries), Side::Sanitized);
+        let entries = entries.unwrap_or_else(|| pairing::closest(self.ledger, &survey.units));
+        self.verification.files += 1;
+        self.verification.account_for(&self.settings.report, entries);
+        self.verification.compare(path, entries, survey, Side::Sanitized);
+        if let Some(folder) = &self.settings.review_dir {
+            self.verification.find_diverted(folder, entries);
+        }
+        entries
+    }
+
+    fn original(&mut self, path: &Path, entries: &[Entry]) {
+        let survey = self.surveyor.survey(path, entries, Side::Original);
+        self.verification.compare(path, entries, survey, Side::Original);
+    }
+}
