@@ -11,7 +11,9 @@ git ls-files -z '*.py' | xargs -0 ruff format --check
 
 # Each folder is a program of its own, and two may have modules of the same name.
 typed="$(git ls-files '*.py' | grep -Ev '(^|/)(tests/|test_[^/]*$|conftest\.py$)')"
+status=0
 for program in $(xargs dirname <<<"$typed" | cut -d/ -f1-2 | sort -u); do
     if [[ "$program" == */* ]]; then within="^$program/"; else within="^$program/[^/]*$"; fi
-    grep "$within" <<<"$typed" | xargs mypy --config-file mypy.ini
+    grep "$within" <<<"$typed" | xargs mypy --config-file mypy.ini || status=1
 done
+exit "$status"
