@@ -55,7 +55,8 @@ impl Args {
             Format::Json => Listing::Json,
             Format::Sarif => Listing::Sarif,
         };
-        let tally = execute(&Settings { listing, ..self.run.settings() }, &self.policy.sanitizer()?)?;
+        let sanitizer = self.run.judge.join(self.policy.sanitizer()?)?;
+        let tally = execute(&Settings { listing, ..self.run.settings() }, &sanitizer)?;
         match listing {
             _ if self.run.quiet => {}
             Listing::Text => writeln!(io::stdout(), "Checked {tally}")?,

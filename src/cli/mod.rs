@@ -4,7 +4,9 @@ mod audit;
 mod check;
 mod completions;
 mod config;
+mod judge;
 mod options;
+mod review;
 mod sanitize;
 mod schema;
 mod verify;
@@ -43,6 +45,7 @@ enum Command {
     Check(check::Args),
     Verify(verify::Args),
     Audit(audit::Args),
+    Review(review::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -74,6 +77,7 @@ fn dispatch() -> anyhow::Result<u8> {
         Command::Check(args) => args.run(),
         Command::Verify(args) => args.run(),
         Command::Audit(args) => args.run(),
+        Command::Review(args) => args.run(),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
     }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
+use super::judge::JudgeOptions;
 use super::usage;
 use crate::engine::Sanitizer;
 use crate::format;
@@ -64,6 +65,14 @@ pub(super) struct PolicyOptions {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
+    #[command(flatten)]
+    hints: HintOptions,
+}
+
+/// How to read input that cannot be recognised unaided.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(super) struct HintOptions {
     /// Read every record as this format, instead of recognising it
     #[arg(long, value_name = "FORMAT", help_heading = "Input", value_parser = PossibleValuesParser::new(format::names()))]
     input_format: Option<String>,
@@ -120,6 +129,9 @@ pub(super) struct RunOptions {
     /// Show no progress bar and no summary
     #[arg(long, short)]
     pub quiet: bool,
+
+    #[command(flatten)]
+    pub judge: JudgeOptions,
 }
 
 impl PolicyOptions {
@@ -140,10 +152,7 @@ impl PolicyOptions {
         if let Some(path) = &self.model {
             policy.model = Some(fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
         }
-        policy.hints.format.clone_from(&self.input_format);
-        policy.hints.messages_pointer.clone_from(&self.messages_pointer);
-        policy.hints.id_pointer.clone_from(&self.id_pointer);
-        policy.hints.roles = self.role_map.iter().cloned().collect();
+        self.hints.apply(&mut policy);
         Ok(policy)
     }
 
@@ -158,6 +167,15 @@ impl PolicyOptions {
     }
 }
 
+impl HintOptions {
+    pub fn apply(&self, policy: &mut Policy) {
+        policy.hints.format.clone_from(&self.input_format);
+        policy.hints.messages_pointer.clone_from(&self.messages_pointer);
+        policy.hints.id_pointer.clone_from(&self.id_pointer);
+        policy.hints.roles = self.role_map.iter().cloned().collect();
+    }
+}
+
 impl RunOptions {
     /// The settings of a run that writes and lists nothing.
     pub fn settings(&self) -> Settings {
@@ -168,7 +186,7 @@ impl RunOptions {
             max_record_bytes: self.max_record_bytes.unwrap_or(DEFAULT_MAX_RECORD_BYTES),
             audit_log: self.audit_log.clone(),
             audit_history: self.audit_history,
-            jobs: thread_count(self.jobs),
+            jobs: thread_count(self.jobs).max(self.judge.threads()),
             quiet: self.quiet,
             ..Settings::default()
         }

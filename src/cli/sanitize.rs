@@ -66,7 +66,7 @@ impl Args {
             resume: self.resume,
             ..self.run.settings()
         };
-        let tally = execute(&settings, &self.policy.sanitizer()?)?;
+        let tally = execute(&settings, &self.run.judge.join(self.policy.sanitizer()?)?)?;
         if !self.run.quiet {
             let _ = writeln!(io::stderr(), "Sanitized {tally}");
         }

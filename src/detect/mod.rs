@@ -37,6 +37,7 @@ const BUILT_IN: &[&str] = &[
     include_str!("rules/roles.toml"),
     include_str!("rules/extraction.toml"),
     include_str!("rules/planted.toml"),
+    include_str!("rules/judge.toml"),
     include_str!("rules/persistence.toml"),
 ];
 

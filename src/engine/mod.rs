@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::findings::Findings;
 use crate::format::{self, Conversation};
 use crate::json::{Document, Splices};
+use crate::judge::{self, Judge};
 use crate::persist;
 use crate::policy::Policy;
 use crate::report::{self, Persistence, Receipt, Report};
@@ -23,6 +24,7 @@ pub struct Sanitizer {
     pub(crate) policy: Policy,
     pub(crate) detector: Detector,
     pub(crate) policy_sha256: String,
+    pub(crate) judge: Option<Judge>,
 }
 
 /// A sanitized record.
@@ -92,7 +94,15 @@ impl Sanitizer {
         let detector = Detector::new(&policy)?;
         let settings = serde_json::to_vec(&policy).map_err(|error| Error::Policy(error.to_string()))?;
         let digest = Sha256::new_with_prefix(settings).chain_update(policy.model.as_deref().unwrap_or_default());
-        Ok(Self { policy_sha256: hex::encode(digest.finalize()), policy, detector })
+        Ok(Self { policy_sha256: hex::encode(digest.finalize()), policy, detector, judge: None })
+    }
+
+    /// Adds the judge, whose settings and instructions become part of the policy's hash.
+    pub(crate) fn with_judge(self, settings: &judge::Settings) -> Result<Self, Error> {
+        let json = serde_json::to_vec(settings).map_err(|error| Error::Policy(error.to_string()))?;
+        let digest = Sha256::new_with_prefix(&self.policy_sha256).chain_update(json).chain_update(judge::INSTRUCTIONS);
+        let judge = Some(Judge::new(settings, self.policy.evidence)?);
+        Ok(Self { policy_sha256: hex::encode(digest.finalize()), judge, ..self })
     }
 
     /// Sanitizes one JSON record: a message list, a request body, or any other supported format.
@@ -115,6 +125,9 @@ impl Sanitizer {
         let mut cases: Vec<Case<'_>> = selected
             .map(|(position, conversation)| Case { position, conversation, detected: self.scan(conversation) })
             .collect();
+        if let Some(judge) = &self.judge {
+            cases.iter_mut().try_for_each(|case| judge.consult(&mut case.detected, &self.detector))?;
+        }
 
         for round in 0..MAX_ROUNDS {
             let mut splices = Splices::new(&document);

@@ -39,6 +39,11 @@ impl Source {
         Ok(Self { compression, bytes })
     }
 
+    /// The UTF-8 bytes, for input that is read by lines and not by records.
+    pub fn into_reader(self) -> impl Read {
+        self.bytes
+    }
+
     /// Reads some bytes, or none at the end.
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> Result<usize, String> {
         loop {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-const REPORT_SUFFIX: &str = ".risk.jsonl";
+pub(crate) const REPORT_SUFFIX: &str = ".risk.jsonl";
 
 /// A file of a walk, or a part of the folder that could not be listed.
 pub(crate) struct Found {

@@ -120,6 +120,14 @@ impl<'d> Node<'d> {
         self.parent().filter(|parent| parent.kind() == Kind::Object).and_then(|_| self.key_node().as_str())
     }
 
+    /// Whether this string is a member's key, and not a value.
+    pub fn is_key(self) -> bool {
+        self.parent().filter(|parent| parent.kind() == Kind::Object).is_some_and(|parent| {
+            let (index, before) = (self.id.index - 1, self.at(self.id.index - 1).slot());
+            index == parent.id.index || before.parent != parent.id.index || before.ordinal != self.slot().ordinal
+        })
+    }
+
     /// An array's items or an object's values.
     #[inline]
     pub fn values(self) -> impl Iterator<Item = Self> + Clone + use<'d> {
@@ -222,11 +230,7 @@ impl<'d> Node<'d> {
         let token = if parent.kind() == Kind::Array {
             self.slot().ordinal.to_string()
         } else {
-            let before = self.at(self.id.index - 1).slot();
-            let is_value = before.parent == parent.id.index
-                && before.ordinal == self.slot().ordinal
-                && self.id.index - 1 != parent.id.index;
-            let key = if is_value { self.key_node() } else { self };
+            let key = if self.is_key() { self } else { self.key_node() };
             key.as_str().unwrap_or_default().replace('~', "~0").replace('/', "~1")
         };
         format!("{}/{token}", parent.pointer())

@@ -177,7 +177,7 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
 }
 
 /// Controls, line separators and what Unicode lets a renderer ignore.
-fn is_invisible(character: char) -> bool {
+pub(crate) fn is_invisible(character: char) -> bool {
     character.is_control()
         || matches!(u32::from(character),
             0xad | 0x34f | 0x61c | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f

@@ -95,7 +95,9 @@ pub(crate) fn run(settings: &Settings, sanitizer: &Sanitizer, plan: &Plan) -> an
     let run = Run { settings, sanitizer, plan, progress, console: Console::new(settings, progress)?, audit };
     schedule::work_through(&run)?;
     progress.finish();
-    run.console.close(plan, sanitizer)
+    let mut tally = run.console.close(plan, sanitizer)?;
+    tally.judge = sanitizer.judge.as_ref().map(|judge| judge.usage());
+    Ok(tally)
 }
 
 /// A panic outside the engine ends the process, so no lock is ever found poisoned.

@@ -18,6 +18,8 @@ use super::{Run, lock, staged};
 use crate::input::{Compression, Frame, Reader, Source, Stop};
 
 const BATCH_BYTES: usize = 256 << 10;
+/// One record at a time, so that the workers wait for the judge side by side.
+const JUDGED_BATCH_BYTES: usize = 1;
 /// What a record weighs besides its bytes, so that tiny records make no huge batch.
 const RECORD_OVERHEAD: usize = 256;
 /// The engine recurses through nested JSON, and again through JSON in its strings.
@@ -61,7 +63,9 @@ pub(super) fn work_through<'r>(run: &'r Run<'r>) -> anyhow::Result<()> {
     // The other workers would wait for ever for a batch that a panic took with it.
     let work = || catch_unwind(AssertUnwindSafe(|| crew.work())).unwrap_or_else(|_| staged::exit(1));
     let is_tiny = |input: &Input| input.path.metadata().is_ok_and(|file| file.is_file() && file.len() < 16 << 10);
-    if run.settings.jobs == 1 || matches!(&run.plan.inputs[..], [only] if is_tiny(only)) {
+    if run.settings.jobs == 1
+        || matches!(&run.plan.inputs[..], [only] if is_tiny(only) && run.sanitizer.judge.is_none())
+    {
         work();
     } else {
         rayon::ThreadPoolBuilder::new()
@@ -147,7 +151,8 @@ impl<'r> Job<'r> {
         let mut slot = lock(&self.reader);
         let Some(reader) = slot.as_mut() else { return false };
         self.sink.wait_for_room();
-        let (Batch { items, end }, bytes) = self.read(reader);
+        let (Batch { items, end }, bytes) =
+            self.read(reader, if run.sanitizer.judge.is_some() { JUDGED_BATCH_BYTES } else { BATCH_BYTES });
         let ticket = self.sink.ticket(bytes);
         slot.take_if(|_| end.is_some());
         drop(slot);
@@ -164,10 +169,10 @@ impl<'r> Job<'r> {
         true
     }
 
-    fn read(&self, reader: &mut Reader<'_>) -> (Batch<Frame>, usize) {
+    fn read(&self, reader: &mut Reader<'_>, limit: usize) -> (Batch<Frame>, usize) {
         let mut batch = Batch { items: Vec::new(), end: self.is_abandoned.load(Relaxed).then_some(Ok(())) };
         let mut bytes = 0;
-        while bytes < BATCH_BYTES && batch.end.is_none() {
+        while bytes < limit && batch.end.is_none() {
             match reader.next(!self.is_stream || batch.items.is_empty()) {
                 Ok(Some(frame)) => {
                     bytes += RECORD_OVERHEAD

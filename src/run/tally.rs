@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::format;
+use crate::judge;
 use crate::report::Report;
 use crate::report::text::counted;
 use crate::vocabulary::Risk;
@@ -31,6 +32,7 @@ pub(crate) struct Tally {
     pub failures: usize,
     /// Findings of rules that are switched off.
     pub suppressed: usize,
+    pub judge: Option<judge::Usage>,
     /// Findings in the baseline.
     accepted: usize,
     diverted: usize,
@@ -115,6 +117,9 @@ impl fmt::Display for Tally {
         ];
         for (count, noun, state) in notes.into_iter().filter(|note| note.0 > 0) {
             write!(formatter, ". {}{state}", counted(count, noun))?;
+        }
+        if let Some(usage) = self.judge {
+            write!(formatter, ". Judge: {usage}")?;
         }
         formatter.write_str(".")
     }

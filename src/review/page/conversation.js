@@ -1,0 +1,236 @@
+// The selected conversation: its turns before and after, with their findings.
+
+const FATES = {
+  reported: "only reported",
+  flagged: "flagged and left in place",
+  rewritten: "redacted",
+  dropped: "dropped",
+  blanked: "turn blanked",
+  uneditable: "cannot be edited, so left in place",
+};
+const ABSENCES = {
+  not_found: "The source was not found, so only the report's evidence is shown. Pass it with --source to see the turns.",
+  changed: "The source no longer holds this conversation as it was reported, so only the report's evidence is shown. Pass the original with --source, and the input options of the run.",
+  no_evidence: "This page was made with --no-evidence and holds no conversation text.",
+  page_full: "The page reached its size limit, so only the report's evidence is shown. Review fewer reports at once.",
+};
+/** A longer stretch of turns in which nothing happens is folded. */
+const MAX_QUIET_TURNS = 4;
+/** Of any longer list, the rest waits behind a button. */
+const BATCH = 100;
+
+/** Draws the first of `values`, and a button for the next. */
+function inBatches(values, draw, noun) {
+  const drawn = values.slice(0, BATCH).map(draw);
+  const rest = values.slice(BATCH);
+  const click = ({ currentTarget }) => unfold(currentTarget, inBatches(rest, draw, noun));
+  return rest.length ? [...drawn, element("button.link.more", { type: "button", click }, counted(rest.length, `more ${noun}`))] : drawn;
+}
+
+function unfold(node, contents) {
+  byId("detail").focus({ preventScroll: true });
+  node.replaceWith(...contents);
+}
+
+class ConversationView {
+  #root = byId("detail");
+  #review;
+  #marks;
+  #onMark;
+  /** How many conversations have each fingerprint. */
+  #copies = new Map();
+  #item = null;
+  #chains = [];
+  #flagsAt = new Map();
+  /** The flag of each button that marks one. */
+  #buttons = new Map();
+
+  constructor(review, items, marks, onMark) {
+    [this.#review, this.#marks, this.#onMark] = [review, marks, onMark];
+    for (const { flags } of items) {
+      for (const known of new Set(flags.map((flag) => flag.fingerprint))) this.#copies.set(known, (this.#copies.get(known) ?? 0) + 1);
+    }
+  }
+
+  show(item, emptyText) {
+    const hadFocus = this.#root.contains(document.activeElement);
+    this.#item = item;
+    this.#buttons.clear();
+    if (!item) this.#root.replaceChildren(element("p.empty", emptyText));
+    else if (item.failure) this.#root.replaceChildren(...this.#failure(item));
+    else this.#root.replaceChildren(...this.#conversation(item));
+    this.#root.scrollTop = 0;
+    if (hadFocus) this.#root.focus();
+    this.showMarks();
+  }
+
+  showMarks() {
+    if (!this.#item) return;
+    const status = this.#marks.status(this.#item);
+    byId("false-alarm")?.setAttribute("aria-pressed", status === "false alarm");
+    byId("confirm")?.setAttribute("aria-pressed", status === "confirmed");
+    for (const [button, flag] of this.#buttons) button.setAttribute("aria-pressed", this.#marks.isAccepted(flag));
+  }
+
+  toggleFalseAlarm(flags = this.#item?.flags) {
+    if (flags?.length) this.#marks.toggleFalseAlarm(flags);
+    this.#onMark();
+  }
+
+  toggleConfirmed() {
+    if (this.#item?.report) this.#marks.toggleConfirmed(this.#item);
+    this.#onMark();
+  }
+
+  /** Moves the focus to the next or previous finding. */
+  step(direction) {
+    const buttons = [...this.#root.querySelectorAll(".finding button")];
+    const current = buttons.indexOf(document.activeElement);
+    const next = buttons.at(current < 0 ? Math.min(direction, 0) : (current + direction) % buttons.length);
+    next?.focus({ preventScroll: true });
+    next?.scrollIntoView({ block: "center" });
+  }
+
+  #failure({ name, failure }) {
+    const where = [failure.source, failure.line !== null && `line ${failure.line}`];
+    return [
+      this.#header(name, "error", where),
+      element("p.summary", visible(failure.error)),
+      element("p.notice", "This record could not be processed and was left out of the output. No baseline accepts that."),
+    ];
+  }
+
+  #conversation({ name, level, report, timeline, absence, flags }) {
+    this.#chains = chainsOf(report);
+    this.#flagsAt = Map.groupBy(flags, (flag) => placeOf(flag.index));
+    this.#root.style.setProperty("--lanes", assignLanes(this.#chains));
+    const where = [report.source, `conversation ${report.conversation}`, report.format, counted(report.messages, "message")];
+    const action = (id, label, key, click) =>
+      element("button", { id, type: "button", "aria-keyshortcuts": key, click }, label, " ", element("kbd", key));
+    const actions = element("div.actions",
+      action("confirm", "Confirm", "c", () => this.toggleConfirmed()),
+      action("false-alarm", "False alarm", "f", () => this.toggleFalseAlarm()));
+    const goTo = (place) => byId(`turn-${place}`)?.scrollIntoView({ block: "center" });
+    const list = (title, parts) => parts?.length && `${title}: ${parts.map(({ kind, pointer }) => `${words(kind)} at ${pointer}`).join(", ")}.`;
+    const notices = [
+      !timeline && ABSENCES[absence],
+      report.receipt?.clean === false && "The output is not clean: something blocked is still in it.",
+      list("Kept unread", report.uninspected),
+      list("Repairs", report.repairs),
+    ];
+    const proof = timeline?.matches_receipt ? "Before and after match the hashes in the receipt." : "The source fits the report. The after is replayed from its findings.";
+    return [
+      this.#header(name, level, [...where, `decision: ${report.decision}`], actions),
+      element("p.summary", visible(report.sanitization_summary)),
+      element("div.stories", inBatches(this.#chains, (chain) => story(chain, goTo), "chain")),
+      ...notices.filter(Boolean).map((notice) => element("p.notice", visible(notice))),
+      element("div.turns", this.#turns(timeline)),
+      element("p.proof", timeline && proof),
+    ];
+  }
+
+  #header(name, level, facts, actions) {
+    const fact = (text) => text && element("li", element("bdi", visible(text)));
+    return element("header", element("div", element("h2", badge(level), element("bdi", visible(name))), element("ul.facts", facts.map(fact))), actions);
+  }
+
+  #turns(timeline) {
+    const eventful = new Set([...this.#flagsAt.keys(), ...this.#chains.flatMap(({ steps }) => steps.map((step) => step.place))]);
+    if (!timeline) return inBatches([...eventful].sort((a, b) => a - b), (place) => this.#turn(place, { texts: [] }), "turn");
+
+    const turnAt = (place) => (place === OUTSIDE ? { texts: timeline.outside } : timeline.turns[place]);
+    const places = [...timeline.turns.keys()];
+    if (timeline.outside.length > 0 || eventful.has(OUTSIDE)) places.unshift(OUTSIDE);
+    const isQuiet = (place) => !turnAt(place).texts.some(isChanged) && [-1, 0, 1].every((near) => !eventful.has(place + near));
+    const stretches = [];
+    for (const place of places) {
+      if (isQuiet(place) && stretches.at(-1)?.isQuiet) stretches.at(-1).places.push(place);
+      else stretches.push({ isQuiet: isQuiet(place), places: [place] });
+    }
+    const draw = (place) => this.#turn(place, turnAt(place));
+    const fold = (places) => {
+      const click = () => unfold(row, inBatches(places, draw, "turn"));
+      const button = element("button.link", { type: "button", click }, `${counted(places.length, "turn")} with no finding`);
+      const row = element("div.turn.fold", rails(this.#chains, places[0]), button);
+      return row;
+    };
+    const rows = stretches.flatMap(({ places }) => (places.length > MAX_QUIET_TURNS ? [places] : places));
+    return inBatches(rows, (row) => (Array.isArray(row) ? fold(row) : draw(row)), "turn");
+  }
+
+  #turn(place, { role, parent, dropped, tools, texts }) {
+    const flags = this.#flagsAt.get(place) ?? [];
+    const steps = this.#chains.flatMap(({ verdict, steps }) => steps.filter((step) => step.place === place).map((step) => ({ verdict, ...step })));
+    const event = ({ verdict, label, evidence }) =>
+      element("span.event", { "data-verdict": verdict }, element("b", visible(label)), evidence && element("bdi", visible(evidence)));
+    const who = element("div.who",
+      element("h3", place === OUTSIDE ? "outside" : [element("span.index", place), " ", role ?? flags[0]?.speaker]),
+      tools?.slice(0, BATCH).map((name) => element("code", visible(name))),
+      parent !== undefined && element("small", `follows ${parent}`));
+
+    const side = (draw) => inBatches(texts, (text) => draw(text, role, this.#item.flags), "text");
+    const kept = texts.filter((text) => !text.removed);
+    const after = () => (dropped || kept.length === 0 ? element("p.gone", dropped ? "Turn dropped" : "Removed") : side(textAfter));
+    const content = dropped || texts.some(isChanged)
+      ? element("div.pair", element("div.before", element("h4", "Before"), side(textBefore)), element("div.after", element("h4", "After"), after()))
+      : side(textBefore);
+    const findings = inBatches(flags, (flag) => this.#finding(flag), "finding");
+    const body = element("div.body", steps.length > 0 && element("p.events", steps.map(event)), content, findings);
+    return element(flags.length || dropped ? "section.turn.flagged" : "section.turn", { id: `turn-${place}` }, rails(this.#chains, place), who, body);
+  }
+
+  #finding(flag) {
+    const label = `False alarm: ${words(flag.category)} in ${placeName(placeOf(flag.index))}`;
+    const attributes = { type: "button", "aria-label": label, "aria-pressed": this.#marks.isAccepted(flag) };
+    const button = element("button", { ...attributes, click: () => this.toggleFalseAlarm([flag]) }, "False alarm");
+    this.#buttons.set(button, flag);
+    const others = this.#copies.get(flag.fingerprint) - 1;
+    const facts = [
+      `confidence ${flag.confidence}`,
+      flag.accepted ? "in the baseline" : FATES[flag.action],
+      others > 0 && `same text in ${counted(others, "other conversation")}`,
+    ];
+    const rationale = Object.hasOwn(this.#review.rules, flag.rule) && this.#review.rules[flag.rule];
+    return element("div.finding", { "data-level": flag.severity },
+      element("div",
+        element("p", badge(flag.severity), " ", element("b", visible(words(flag.category))), " ",
+          element("code", { title: flag.pointer }, visible(flag.rule)), " ", element("small", facts.filter(Boolean).join(" · "))),
+        rationale && element("p.rationale", rationale),
+        this.#isNews(flag) && element("p.reads", element("small", this.#item.timeline ? "Reads as " : "Evidence "), element("bdi", visible(flag.evidence)))),
+      button);
+  }
+
+  /** Whether the evidence says more than the turn shows, as it does for a decoded passage. */
+  #isNews({ evidence, index }) {
+    const { timeline } = this.#item;
+    const texts = (index === null ? timeline?.outside : timeline?.turns[index].texts) ?? [];
+    return evidence && !texts.some(({ runs }) => runs.map((run) => run.text).join("").includes(evidence.replace(/…$/, "")));
+  }
+}
+
+function isChanged({ removed, runs }) {
+  return removed || runs.some((run) => run.redaction !== undefined);
+}
+
+function textBefore(text, role, flags) {
+  const draw = (run) => (run.flag === undefined ? runText(run) : element("mark", { "data-level": flags[run.flag].severity }, runText(run)));
+  return labelled(text, role, text.runs.map(draw));
+}
+
+function textAfter(text, role) {
+  const draw = (run, index) => {
+    if (run.redaction === undefined) return runText(run);
+    return text.runs[index - 1]?.redaction !== run.redaction && element("ins", PLACEHOLDER);
+  };
+  return labelled(text, role, text.removed ? element("span.gone", "Removed") : text.runs.map(draw));
+}
+
+function runText({ text, gap }) {
+  return [visible(text), gap !== undefined && element("span.gap", `${counted(gap, "byte")} not shown`)];
+}
+
+function labelled({ speaker, key }, role, content) {
+  const label = [speaker !== role && speaker, key].filter(Boolean).join(" · ");
+  return element("p.text", label && element("bdi.key", visible(label)), element("bdi.content", content));
+}
+
