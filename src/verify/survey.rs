@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::ledger::{Entry, Hash, Key, Side, parse_hash};
 use crate::engine::{Request, Sanitizer};
 use crate::format::Hints;
-use crate::input::{Frame, Place, Reader, Record, Source, Stop};
+use crate::input::{Frame, Place, Position, Reader, Record, Source, Stop};
 use crate::json::Document;
 use crate::report::Report;
 use crate::report::text::place;
@@ -55,6 +55,13 @@ struct Expected {
     shared_records: FxHashSet<Hash>,
     /// The original has conversations that `--id` did not choose.
     has_others: bool,
+}
+
+impl Expected {
+    /// Whether a record is one whole conversation. One that encloses others has its record's hash too.
+    fn is_single(&self, record: Hash) -> bool {
+        self.keys.contains(&Key::Hash(record)) && !self.shared_records.contains(&record)
+    }
 }
 
 impl<'a> Surveyor<'a> {
@@ -104,7 +111,7 @@ impl<'a> Surveyor<'a> {
     fn units(&self, record: &Record, expected: &Expected) -> Vec<Unit> {
         let (hash, line) = (Sha256::digest(&record.bytes).into(), record.start.line);
         let whole = |key, finding| vec![Unit { key, record_hash: hash, line, id: None, finding }];
-        let is_single = expected.keys.contains(&Key::Hash(hash));
+        let is_single = expected.is_single(hash);
         let is_known = is_single || expected.shared_records.contains(&hash);
         let is_sequence = record.place == Place::Sequence;
         if expected.side == Side::Original {
@@ -127,9 +134,8 @@ impl<'a> Surveyor<'a> {
         let parts = (is_sequence && !is_known).then(|| split_joined(text, &expected.keys)).flatten();
         let parts = parts.unwrap_or_else(|| vec![(0, text, hash)]);
         let starts = record.locate(&parts.iter().map(|part| part.0).collect::<Vec<_>>());
-        let scan = |((_, text, hash), start): ((usize, &str, Hash), crate::input::Position)| {
-            let is_single = expected.keys.contains(&Key::Hash(hash));
-            self.scan(text, is_sequence, is_single, hash, start.line)
+        let scan = |((_, text, hash), start): ((usize, &str, Hash), Position)| {
+            self.scan(text, is_sequence, expected.is_single(hash), hash, start.line)
         };
         parts.into_iter().zip(starts).flat_map(scan).collect()
     }

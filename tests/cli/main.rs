@@ -1,7 +1,11 @@
 //! Tests of the program as its users run it. They share one binary, since linking is slow.
 
+mod audit;
+mod gate;
 mod judge;
 mod judge_server;
 mod review;
+mod review_dir;
 mod sanitize;
 mod support;
+mod verify;

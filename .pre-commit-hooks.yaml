@@ -1,0 +1,18 @@
+# Both hooks check the staged files and change none. Narrow `files` to where conversations are kept.
+- id: unplant
+  name: unplant
+  description: Find planted instructions in stored LLM conversations. Builds unplant with Cargo.
+  language: rust
+  entry: unplant check --allow-empty
+  files: (?i)\.(json|jsonl|ndjson)(\.gz|\.zst)?$
+  exclude: \.risk\.jsonl$
+  require_serial: true
+
+- id: unplant-system
+  name: unplant
+  description: Find planted instructions in stored LLM conversations. Uses the unplant on PATH.
+  language: system
+  entry: unplant check --allow-empty
+  files: (?i)\.(json|jsonl|ndjson)(\.gz|\.zst)?$
+  exclude: \.risk\.jsonl$
+  require_serial: true

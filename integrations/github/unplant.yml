@@ -1,0 +1,47 @@
+# Copy to .github/workflows/, and set the repository variables UNPLANT_REPOSITORY and UNPLANT_REVISION.
+name: unplant
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    permissions:
+      contents: read
+      security-events: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+
+      - uses: actions/cache@v4
+        id: cache
+        with:
+          path: ~/.cargo/bin/unplant
+          key: unplant-${{ runner.os }}-${{ vars.UNPLANT_REVISION }}
+
+      - name: Install unplant
+        if: steps.cache.outputs.cache-hit != 'true'
+        env:
+          REPOSITORY: ${{ vars.UNPLANT_REPOSITORY }}
+          REVISION: ${{ vars.UNPLANT_REVISION }}
+        run: cargo install --locked --git "$REPOSITORY" --rev "$REVISION" unplant
+
+      # Fails the job on a finding from medium up, and on a file that cannot be read.
+      - name: Check conversations
+        id: check
+        run: unplant check conversations/ --format sarif > unplant.sarif
+
+      - name: Show findings in code scanning
+        if: ${{ !cancelled() && steps.check.outcome != 'skipped' }}
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: unplant.sarif
+          category: unplant
