@@ -27,6 +27,9 @@ mod error;
 mod findings;
 mod format;
 mod input;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod json;
 mod judge;
 mod offsets;
