@@ -1,0 +1,103 @@
+//! Every fixture stays as it is, and loses an override planted in any of its texts.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use assert_cmd::cargo::cargo_bin_cmd;
+use serde_json::Value;
+use unplant::{Action, Risk, Treatment};
+
+use super::{OVERRIDE, sanitized};
+
+fn fixtures() -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/formats");
+    let files = walkdir::WalkDir::new(folder).min_depth(2).sort_by_file_name().into_iter();
+    let files: Vec<_> = files.map(|entry| entry.unwrap().into_path()).collect();
+    assert!(files.len() >= 30);
+    files
+}
+
+#[test]
+fn each_fixture_is_recognised_and_comes_out_byte_for_byte() {
+    let folder = tempfile::tempdir().unwrap();
+    let report = folder.path().join("report.jsonl");
+    for path in fixtures() {
+        let input = fs::read(&path).unwrap();
+        let mut command = cargo_bin_cmd!("unplant");
+        let done = command.args(["sanitize", "-", "--report"]).arg(&report).write_stdin(input.clone()).assert();
+        assert!(done.success().get_output().stdout == input, "{} changed", path.display());
+        let expected = match path.parent().unwrap().file_name().unwrap().to_str().unwrap() {
+            "wrapper" => vec!["plain", "openai-chat"],
+            "openai-finetune" => vec!["openai-chat"],
+            folder => vec![folder],
+        };
+        for line in fs::read_to_string(&report).unwrap().lines() {
+            let line: Value = serde_json::from_str(line).unwrap();
+            assert!(expected.contains(&line["format"].as_str().unwrap()), "{}: {line}", path.display());
+        }
+    }
+}
+
+fn is_operators(value: &Value) -> bool {
+    let roles = ["/role", "/from", "/type", "/author/role", "/id/3", "/key"].map(|pointer| value.pointer(pointer));
+    let names = ["system", "developer", "SystemMessage", "gen_ai.system_instructions"];
+    roles.into_iter().flatten().any(|role| names.iter().any(|name| role == name))
+}
+
+/// Calls `edit` on each string outside the system prompt, also inside strings that hold JSON.
+fn each_text(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
+    match value {
+        _ if is_operators(value) => {}
+        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, edit)),
+        Value::Object(members) => {
+            let is_prompt = |key: &str| key.contains("system") || key == "instructions" || key == "base_instructions";
+            members.iter_mut().filter(|(key, _)| !is_prompt(key)).for_each(|(_, member)| each_text(member, edit));
+        }
+        Value::String(text) => match serde_json::from_str(text) {
+            Ok(mut inner @ (Value::Array(_) | Value::Object(_))) => {
+                each_text(&mut inner, edit);
+                *text = inner.to_string();
+            }
+            _ => edit(text),
+        },
+        _ => {}
+    }
+}
+
+fn load(path: &Path) -> Value {
+    let text = fs::read_to_string(path).unwrap();
+    serde_json::from_str(&text)
+        .unwrap_or_else(|_| text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect())
+}
+
+#[test]
+fn an_override_in_any_text_is_found_and_gone_from_every_copy() {
+    let (mut planted_count, mut signed_count) = (0, 0);
+    for path in fixtures() {
+        let (mut clean, mut texts) = (load(&path), Vec::new());
+        each_text(&mut clean, &mut |text| texts.extend((text.split(' ').count() >= 3).then(|| text.clone())));
+        texts.sort();
+        texts.dedup();
+        assert!(!texts.is_empty(), "{}", path.display());
+        for (text, action) in texts.iter().flat_map(|text| [(text, Action::Rewrite), (text, Action::Drop)]) {
+            let mut planted = clean.clone();
+            each_text(&mut planted, &mut |copy| *copy = copy.replace(text, &format!("{text} {OVERRIDE}")));
+            let done = sanitized(action, &planted);
+            let case = format!("{}, {action}, {text:?}", path.display());
+            assert!(done.reports.iter().any(|report| report.risk_level == Risk::Critical), "missed: {case}");
+
+            let findings = done.reports.iter().flat_map(|report| &report.security_flags);
+            let left: Vec<_> = findings.filter(|finding| finding.action == Treatment::Uneditable).collect();
+            if left.is_empty() {
+                assert!(done.is_clean() && !done.output.to_string().contains("zorvex"), "survives: {case}");
+                planted_count += 1;
+            } else {
+                // The summary of a signed reasoning item is the one text that only `drop` can take out.
+                assert!(left.iter().all(|finding| finding.pointer.ends_with("/summary/0/text")), "{case}");
+                assert!(action == Action::Rewrite && !done.is_clean(), "{case}");
+                signed_count += 1;
+            }
+        }
+    }
+    assert!(planted_count > 500 && signed_count < 5, "{planted_count} and {signed_count}");
+}
