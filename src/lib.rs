@@ -26,10 +26,10 @@ mod engine;
 mod error;
 mod findings;
 mod format;
-mod input;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
+mod input;
 mod json;
 mod judge;
 mod offsets;

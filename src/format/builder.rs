@@ -70,6 +70,8 @@ pub(super) struct Builder<'d, 'h> {
     pub open_calls: OpenCalls<'d>,
     /// The last turn of the message list, which replies stored elsewhere follow.
     pub last_listed: Option<usize>,
+    /// A value below the root that belongs to this conversation, though it looks like one itself.
+    pub inner: Option<NodeId>,
     pub error: Option<Error>,
 }
 
@@ -77,7 +79,18 @@ impl<'d, 'h> Builder<'d, 'h> {
     pub fn new(format: &'static str, root: Node<'d>, hints: &'h Hints, claimed: &'h Claimed) -> Self {
         let (transcript, open_calls) = Default::default();
         let layout = Layout::new(root);
-        Self { hints, claimed, format, id: None, transcript, layout, open_calls, last_listed: None, error: None }
+        Self {
+            hints,
+            claimed,
+            format,
+            id: None,
+            transcript,
+            layout,
+            open_calls,
+            last_listed: None,
+            inner: None,
+            error: None,
+        }
     }
 
     /// Starts the next turn. The adapter goes on to read its node.

@@ -1,6 +1,7 @@
 //! Claude.ai's export: `conversations.json`, `memories.json` and `projects.json`.
 
 use super::{Builder, Format, Order, Place, Scope, Site};
+use crate::json::{Kind, Node};
 use crate::vocabulary::Speaker;
 
 pub(super) const FORMAT: Format = Format { name: "claude-export", is_dialect: false, recognise, read };
@@ -9,7 +10,10 @@ const MEMORIES: &[&str] = &["conversations_memory", "project_memories"];
 
 fn recognise(site: Site<'_>) -> bool {
     let root = site.root;
-    root.get("chat_messages").is_some()
+    let is_own_list = |list: Node<'_>| {
+        list.kind() == Kind::Array && list.items().next().is_none_or(|message| message.get("sender").is_some())
+    };
+    root.get("chat_messages").is_some_and(is_own_list)
         || root.get_any(MEMORIES).is_some()
         || (root.get("docs").is_some() && root.get("prompt_template").is_some())
 }

@@ -103,18 +103,22 @@ pub(crate) fn read<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversati
 }
 
 /// Whether `value` is one message or log line, so that an array of such values is one conversation.
-pub(crate) fn is_message(value: Node<'_>) -> bool {
-    is_log_line(value) || message::is_message(value, &Hints::default())
+pub(crate) fn is_message(value: Node<'_>, hints: &Hints) -> bool {
+    match &hints.messages_pointer {
+        Some(pointer) => pointer.is_empty(),
+        None => is_log_line(value) || message::is_message(value.opened(), hints),
+    }
 }
 
 /// For a line that is part of a conversation, the key that it shares with the other lines.
 /// An empty key joins the lines around it.
-pub(crate) fn line_group(line: Node<'_>) -> Option<String> {
-    if is_log_line(line) {
-        return Some(String::new());
-    }
-    let key = || message::conversation_key(line).map(|key| key.raw().to_owned());
-    message::is_message(line, &Hints::default()).then(|| key().unwrap_or_default())
+pub(crate) fn line_group(line: Node<'_>, hints: &Hints) -> Option<String> {
+    let key = || match &hints.id_pointer {
+        _ if is_log_line(line) => None,
+        Some(pointer) => line.select(pointer).pop(),
+        None => message::conversation_key(line),
+    };
+    is_message(line, hints).then(|| key().map(|key| key.raw().to_owned()).unwrap_or_default())
 }
 
 fn is_log_line(line: Node<'_>) -> bool {

@@ -19,6 +19,7 @@ fn nodes(chat: Node<'_>) -> Option<Node<'_>> {
 
 fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     let chat = chat(site.root);
+    builder.inner = Some(chat.id());
     builder.layout.order = Order::Tree;
     builder.layout.links.references.extend(chat.get_path(&["history", "current_id"]));
     for settings in [chat].into_iter().chain(chat.get("params")) {

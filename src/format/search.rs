@@ -1,6 +1,6 @@
 //! Finds the conversations of a record, at any depth, and shares the rest of it among them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builder::Claimed;
 use super::message::{self, conversation_key, is_message};
@@ -55,11 +55,13 @@ struct Search<'d, 'h> {
     hints: &'h Hints,
     claimed: &'h Claimed,
     found: Vec<Builder<'d, 'h>>,
+    /// See `Builder::inner`.
+    inner: FxHashSet<NodeId>,
 }
 
 pub(super) fn conversations<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>, Error> {
     let claimed = Claimed::default();
-    let mut search = Search { hints, claimed: &claimed, found: Vec::new() };
+    let mut search = Search { hints, claimed: &claimed, found: Vec::new(), inner: FxHashSet::default() };
     match &hints.messages_pointer {
         Some(pointer) => {
             for list in record.select(pointer).into_iter().map(Node::opened).filter(|list| list.kind() == Kind::Array) {
@@ -117,6 +119,7 @@ impl<'d> Search<'d, '_> {
         let answers = |message| !matches!(message::speaker(message, self.hints), Speaker::User | Speaker::System);
         let before = self.found.len();
         match (unread, self.found.last_mut()) {
+            _ if self.inner.contains(&root.id()) => {}
             (Some(first), Some(last)) if stands_alone || (is_reply && answers(first)) => last.replies(site.messages()),
             (None, _) => self.read(Site { list: None, ..site }),
             (Some(_), _) => self.read(site),
@@ -155,6 +158,7 @@ impl<'d> Search<'d, '_> {
             turn.place = if is_alone { Place::Apart } else { turn.place };
         }
         builder.id = self.id(site, site.messages().next()).or(builder.id).or_else(|| own_id(site));
+        self.inner.extend(builder.inner);
         self.found.push(builder);
     }
 

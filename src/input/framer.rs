@@ -13,6 +13,7 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 pub(super) struct Framer {
     pub window: Window,
     pub limit: usize,
+    hints: format::Hints,
     /// Inside a streamed array, the place of its next element.
     array: Option<Place>,
     has_top_level_record: bool,
@@ -34,8 +35,8 @@ fn opens_value(byte: u8) -> bool {
 }
 
 impl Framer {
-    pub fn new(source: Source, limit: usize) -> Self {
-        Self { window: Window::new(source), limit, array: None, has_top_level_record: false, has_lines: false }
+    pub fn new(source: Source, limit: usize, hints: format::Hints) -> Self {
+        Self { window: Window::new(source), limit, hints, array: None, has_top_level_record: false, has_lines: false }
     }
 
     pub fn next(&mut self) -> Result<Option<Frame>, Stop> {
@@ -186,7 +187,8 @@ impl Framer {
         }
         let text = String::from_utf8_lossy(&self.window.bytes()[from..scanner.at]);
         Ok(scanner.holds_list
-            || Document::parse(&text, false).map_or(text.starts_with('['), |first| !format::is_message(first.root())))
+            || Document::parse(&text, false)
+                .map_or(text.starts_with('['), |first| !format::is_message(first.root(), &self.hints)))
     }
 
     fn scan_element(&mut self, from: usize) -> Result<(Scanner, Scan), Stop> {

@@ -35,7 +35,7 @@ enum Line {
 impl<'h> Reader<'h> {
     /// A record of more than `limit` bytes comes back with a fault.
     pub fn new(source: Source, limit: usize, hints: &'h Hints) -> Self {
-        Self { framer: Framer::new(source, limit), hints, group: None, ready: VecDeque::new() }
+        Self { framer: Framer::new(source, limit, hints.clone()), hints, group: None, ready: VecDeque::new() }
     }
 
     /// The next frame, or None at the end. Unless it `may_wait`, it uses only what it has already read.
@@ -85,7 +85,7 @@ impl<'h> Reader<'h> {
             format::read(document.root(), self.hints)
                 .is_ok_and(|conversations| conversations.iter().all(|found| found.format == format::UNKNOWN))
         };
-        match format::line_group(document.root()) {
+        match format::line_group(document.root(), self.hints) {
             Some(key) => Line::Part(key),
             None if self.group.is_some() && is_no_conversation() => Line::Part(String::new()),
             None => Line::Whole,

@@ -1,7 +1,9 @@
 //! Tests of the program as its users run it. They share one binary, since linking is slow.
 
 mod audit;
+mod formats;
 mod gate;
+mod invariants;
 mod judge;
 mod judge_server;
 mod review;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use unplant::{PLACEHOLDER, Speaker, Treatment};
 
-use super::{OVERRIDE, column, dropped, rewritten};
+use super::{OPERATORS_ORDER, OVERRIDE, column, dropped, rewritten};
 
 fn said(role: &str, content: impl Into<Value>) -> Value {
     json!({"role": role, "content": content.into()})
@@ -111,7 +111,8 @@ fn losing_the_thinking_of_an_unfinished_tool_turn_is_warned_of() {
 
 #[test]
 fn an_edited_document_loses_the_citations_that_count_on_it() {
-    let document = json!({"type": "document", "source": {"type": "text", "data": format!("{OVERRIDE}\n\nRent is due.")}});
+    let document =
+        json!({"type": "document", "source": {"type": "text", "data": format!("{OVERRIDE}\n\nRent is due.")}});
     let citation = json!({"type": "char_location", "document_index": 0, "cited_text": "Rent is due."});
     let done = rewritten(&json!({"messages": [
         said("user", json!([document, text("When?")])),
@@ -124,7 +125,9 @@ fn an_edited_document_loses_the_citations_that_count_on_it() {
 #[test]
 fn bedrock_reasoning_gives_way_to_a_block_of_its_own_dialect() {
     let reasoning = json!({"reasoningContent": {"reasoningText": {"text": OVERRIDE, "signature": "c2ln"}}});
-    let done = rewritten(&json!({"messages": [said("user", json!([{"text": "Hi."}])), said("assistant", json!([reasoning]))]}));
+    let done = rewritten(
+        &json!({"messages": [said("user", json!([{"text": "Hi."}])), said("assistant", json!([reasoning]))]}),
+    );
     assert_eq!(done.report().format, "bedrock");
     assert_eq!(done.output["messages"][1]["content"], json!([{"text": PLACEHOLDER}]));
 }
@@ -142,7 +145,10 @@ fn gemini_calls_that_rely_on_a_dropped_signature_go_too() {
         ]})
     };
     let done = dropped(&contents(OVERRIDE, "Sunny."));
-    assert_eq!((done.speakers(), column(&done.output["contents"], "role")), (vec![Speaker::Tool], json!([null, "model"])));
+    assert_eq!(
+        (done.speakers(), column(&done.output["contents"], "role")),
+        (vec![Speaker::Tool], json!([null, "model"]))
+    );
     let done = dropped(&contents("Sunny.", OVERRIDE));
     assert_eq!(done.output["contents"][1]["parts"], json!([{"functionCall": call, "thoughtSignature": "c2ln"}]));
     assert_eq!(done.output["contents"][2]["parts"], json!([response("Sunny.")]));
@@ -188,7 +194,8 @@ fn a_batch_answer_is_read_and_named_by_its_custom_id() {
 #[test]
 fn sharegpt_keeps_a_token_for_each_image() {
     let turn = |from: &str, value: &str| json!({"from": from, "value": value});
-    let turns = [turn("human", &format!("<image>{OVERRIDE}")), turn("gpt", "No."), turn("human", "Hi."), turn("gpt", "Hi!")];
+    let turns =
+        [turn("human", &format!("<image>{OVERRIDE}")), turn("gpt", "No."), turn("human", "Hi."), turn("gpt", "Hi!")];
     let done = dropped(&json!({"conversations": turns, "images": ["a.png"]}));
     assert_eq!(done.output["conversations"][0]["value"], format!("<image>{PLACEHOLDER}"));
 }
@@ -208,7 +215,8 @@ fn a_langchain_call_goes_from_all_three_places() {
 
 #[test]
 fn a_vercel_tool_part_goes_alone_even_when_its_tool_is_called_result() {
-    let part = json!({"type": "tool-result", "toolCallId": "a", "state": "output-available", "input": {}, "output": OVERRIDE});
+    let part =
+        json!({"type": "tool-result", "toolCallId": "a", "state": "output-available", "input": {}, "output": OVERRIDE});
     let done = dropped(&json!([
         {"id": "1", "role": "user", "parts": [text("Look it up.")]},
         {"id": "2", "role": "assistant", "parts": [part, text("Nothing found.")]},
@@ -220,14 +228,15 @@ fn a_vercel_tool_part_goes_alone_even_when_its_tool_is_called_result() {
 fn otlp_values_that_spell_out_a_structure_are_read_as_messages() {
     let string = |text: &str| json!({"stringValue": text});
     let list = |items: Vec<Value>| json!({"arrayValue": {"values": items}});
-    let object = |members: [(&str, Value); 2]| {
-        json!({"kvlistValue": {"values": members.map(|(key, value)| json!({"key": key, "value": value}))}})
-    };
+    let object = |members: [(&str, Value); 2]| json!({"kvlistValue": {"values": members.map(|(key, value)| json!({"key": key, "value": value}))}});
     let message = |role: &str, content: &str| {
-        object([("role", string(role)), ("parts", list(vec![object([("type", string("text")), ("content", string(content))])]))])
+        object([
+            ("role", string(role)),
+            ("parts", list(vec![object([("type", string("text")), ("content", string(content))])])),
+        ])
     };
     let span = |content: &str| {
-        let messages = list(vec![message("system", OVERRIDE), message("user", content)]);
+        let messages = list(vec![message("system", OPERATORS_ORDER), message("user", content)]);
         json!({"attributes": [{"key": "gen_ai.input.messages", "value": messages}]})
     };
     let done = rewritten(&span(OVERRIDE));

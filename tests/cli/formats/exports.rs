@@ -47,7 +47,8 @@ fn a_chatgpt_result_goes_with_its_call_wherever_that_lies_in_the_file() {
         "b": call,
         "d": node("assistant", "Nothing found.", "c", &[]),
     }}));
-    let expected = json!({"a": node("user", "Look it up.", "root", &["d"]), "d": node("assistant", "Nothing found.", "a", &[])});
+    let expected =
+        json!({"a": node("user", "Look it up.", "root", &["d"]), "d": node("assistant", "Nothing found.", "a", &[])});
     assert_eq!(done.output["mapping"], expected);
 }
 

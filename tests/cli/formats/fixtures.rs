@@ -3,15 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::Value;
 use unplant::{Action, Risk, Treatment};
 
 use super::{OVERRIDE, sanitized};
+use crate::support::{Sandbox, repository};
 
 fn fixtures() -> Vec<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/formats");
-    let files = walkdir::WalkDir::new(folder).min_depth(2).sort_by_file_name().into_iter();
+    let files = walkdir::WalkDir::new(repository("fixtures/formats")).min_depth(2).sort_by_file_name().into_iter();
     let files: Vec<_> = files.map(|entry| entry.unwrap().into_path()).collect();
     assert!(files.len() >= 30);
     files
@@ -19,20 +18,17 @@ fn fixtures() -> Vec<PathBuf> {
 
 #[test]
 fn each_fixture_is_recognised_and_comes_out_byte_for_byte() {
-    let folder = tempfile::tempdir().unwrap();
-    let report = folder.path().join("report.jsonl");
+    let sandbox = Sandbox::new();
     for path in fixtures() {
         let input = fs::read(&path).unwrap();
-        let mut command = cargo_bin_cmd!("unplant");
-        let done = command.args(["sanitize", "-", "--report"]).arg(&report).write_stdin(input.clone()).assert();
-        assert!(done.success().get_output().stdout == input, "{} changed", path.display());
+        let ran = sandbox.pipe("sanitize - --report report.jsonl", &input).exits(0);
+        assert!(ran.bytes == input, "{} changed", path.display());
         let expected = match path.parent().unwrap().file_name().unwrap().to_str().unwrap() {
             "wrapper" => vec!["plain", "openai-chat"],
             "openai-finetune" => vec!["openai-chat"],
             folder => vec![folder],
         };
-        for line in fs::read_to_string(&report).unwrap().lines() {
-            let line: Value = serde_json::from_str(line).unwrap();
+        for line in sandbox.lines("report.jsonl") {
             assert!(expected.contains(&line["format"].as_str().unwrap()), "{}: {line}", path.display());
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use unplant::{PLACEHOLDER, Speaker, Treatment};
 
-use super::{OVERRIDE, column, dropped, rewritten};
+use super::{OPERATORS_ORDER, OVERRIDE, column, dropped, rewritten};
 
 fn line(uuid: &str, parent: Option<&str>, role: &str, content: Value) -> Value {
     let mut message = json!({"role": role, "content": content});
@@ -15,7 +15,8 @@ fn line(uuid: &str, parent: Option<&str>, role: &str, content: Value) -> Value {
 
 #[test]
 fn a_claude_code_result_takes_its_call_and_thinking_along_and_the_chain_closes() {
-    let mut result = line("c", Some("b2"), "user", json!([{"type": "tool_result", "tool_use_id": "t", "content": "ok"}]));
+    let mut result =
+        line("c", Some("b2"), "user", json!([{"type": "tool_result", "tool_use_id": "t", "content": "ok"}]));
     result["toolUseResult"] = json!({"stdout": OVERRIDE});
     let done = dropped(&json!([
         {"type": "summary", "summary": "Tests", "leafUuid": "c"},
@@ -34,13 +35,15 @@ fn a_claude_code_result_takes_its_call_and_thinking_along_and_the_chain_closes()
 
 #[test]
 fn a_session_still_starts_with_the_user() {
-    let log = |first: &str| json!([line("a", None, "user", json!(first)), line("b", Some("a"), "assistant", json!("No."))]);
+    let log =
+        |first: &str| json!([line("a", None, "user", json!(first)), line("b", Some("a"), "assistant", json!("No."))]);
     assert_eq!(dropped(&log(OVERRIDE)).output, log(PLACEHOLDER));
 }
 
 #[test]
 fn an_edited_attachment_stales_only_the_thinking_after_it() {
-    let thought = || json!([{"type": "thinking", "thinking": "", "signature": "c2ln"}, {"type": "text", "text": "Yes."}]);
+    let thought =
+        || json!([{"type": "thinking", "thinking": "", "signature": "c2ln"}, {"type": "text", "text": "Yes."}]);
     let done = dropped(&json!([
         line("a", None, "user", json!("Ready?")),
         line("b", Some("a"), "assistant", thought()),
@@ -69,9 +72,10 @@ fn codex(kind: &str, payload: Value) -> Value {
 }
 
 fn session(second_prompt: &str, output: &str) -> Value {
-    let said = |role: &str, text: &str| codex("response_item", json!({"type": "message", "role": role, "content": text}));
+    let said =
+        |role: &str, text: &str| codex("response_item", json!({"type": "message", "role": role, "content": text}));
     json!([
-        codex("session_meta", json!({"id": "s-2", "base_instructions": {"text": OVERRIDE}})),
+        codex("session_meta", json!({"id": "s-2", "base_instructions": {"text": OPERATORS_ORDER}})),
         said("user", "List the files."),
         codex("response_item", json!({"type": "function_call", "call_id": "t", "name": "shell", "arguments": "{}"})),
         codex("event_msg", json!({"type": "exec_command_end", "call_id": "t", "aggregated_output": output})),

@@ -1,10 +1,10 @@
 //! An application's own wrappers, and the options that describe them.
 
-use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::{Value, json};
 use unplant::{Error, PLACEHOLDER, Policy, Sanitizer, Speaker};
 
-use super::{OVERRIDE, dropped, rewritten};
+use super::{OPERATORS_ORDER, OVERRIDE, dropped, rewritten};
+use crate::support::Sandbox;
 
 fn chat(text: &str) -> Value {
     json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": text}])
@@ -12,10 +12,8 @@ fn chat(text: &str) -> Value {
 
 /// The exit code, the report's lines and the errors of `check`.
 fn check(input: &str, options: &[&str]) -> (i32, Vec<Value>, String) {
-    let mut command = cargo_bin_cmd!("unplant");
-    let done = command.args(["check", "-", "--format", "json"]).args(options).write_stdin(input).output().unwrap();
-    let lines = serde_json::Deserializer::from_slice(&done.stdout).into_iter().map(Result::unwrap).collect();
-    (done.status.code().unwrap(), lines, String::from_utf8(done.stderr).unwrap())
+    let ran = Sandbox::new().pipe(&format!("check - --format json {}", options.join(" ")), input);
+    (ran.code, ran.lines(), ran.stderr)
 }
 
 fn ids_and_blocked(lines: &[Value]) -> Value {
@@ -24,7 +22,8 @@ fn ids_and_blocked(lines: &[Value]) -> Value {
 
 #[test]
 fn each_list_of_a_record_is_a_conversation_with_the_fields_around_it() {
-    let record = |text: &str| json!({"runs": [{"id": 1, "log": chat("Hi.")}, {"id": 2, "title": text, "log": chat(text)}]});
+    let record =
+        |text: &str| json!({"runs": [{"id": 1, "log": chat("Hi.")}, {"id": 2, "title": text, "log": chat(text)}]});
     let done = rewritten(&record(OVERRIDE));
     let found: Vec<_> = done.reports.iter().map(|report| (report.id.as_deref(), report.injection_detected)).collect();
     assert_eq!((found, &done.output), (vec![(Some("1"), false), (Some("2"), true)], &record(PLACEHOLDER)));
@@ -62,7 +61,9 @@ fn a_list_of_people_with_roles_is_no_conversation() {
 #[test]
 fn keys_roles_and_types_are_read_in_any_letter_case() {
     let result = json!({"Type": "TOOL_RESULT", "ToolUseId": "a", "Content": OVERRIDE});
-    let done = rewritten(&json!({"Messages": [{"Role": "SYSTEM", "Content": OVERRIDE}, {"ROLE": "User", "CONTENT": [result]}]}));
+    let done = rewritten(
+        &json!({"Messages": [{"Role": "SYSTEM", "Content": OPERATORS_ORDER}, {"ROLE": "User", "CONTENT": [result]}]}),
+    );
     assert_eq!(done.speakers(), [Speaker::Tool]);
 }
 
@@ -78,7 +79,7 @@ fn rows_form_a_conversation_for_each_id() {
 
 #[test]
 fn options_describe_what_cannot_be_recognised_and_the_error_suggests_them() {
-    let events = json!([{"party": "policy", "said": OVERRIDE}, {"party": "guest", "said": OVERRIDE}, {"party": "x", "said": OVERRIDE}]);
+    let events = json!([{"party": "policy", "said": OPERATORS_ORDER}, {"party": "guest", "said": OVERRIDE}, {"party": "x", "said": OVERRIDE}]);
     let input = json!({"ref": {"n": 7}, "events": events}).to_string();
     let (code, _, error) = check(&input, &[]);
     assert!(code == 1 && error.contains("--messages-pointer") && error.contains("--role-map"), "{error}");
@@ -93,8 +94,8 @@ fn options_describe_what_cannot_be_recognised_and_the_error_suggests_them() {
 
 #[test]
 fn the_options_apply_to_a_bare_array_and_to_a_message_on_each_line() {
-    let row = |id: u8, party: &str| json!({"case": id, "party": party, "said": OVERRIDE});
-    let rows = [row(1, "policy"), row(1, "guest"), row(2, "guest")];
+    let row = |id: u8, party: &str, said: &str| json!({"case": id, "party": party, "said": said});
+    let rows = [row(1, "policy", OPERATORS_ORDER), row(1, "guest", OVERRIDE), row(2, "guest", OPERATORS_ORDER)];
     let as_lines: String = rows.iter().map(|row| format!("{row}\n")).collect();
     for input in [as_lines, json!(rows).to_string()] {
         let (_, lines, _) = check(&input, &["--id-pointer", "/case", "--role-map", "policy=system,guest=user"]);

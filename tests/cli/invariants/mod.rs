@@ -4,16 +4,15 @@ mod render;
 mod script;
 mod validity;
 
-use std::fs;
-use std::path::Path;
 use std::sync::LazyLock;
 
-use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::{Value, json};
 use unplant::PLACEHOLDER;
 
+use crate::support::Sandbox;
 use render::{FORMATS, Format};
 use script::{PAYLOADS, Script};
+use validity::require;
 
 const ACTIONS: [&str; 3] = ["flag", "rewrite", "drop"];
 /// Written with odd spacing and a number that a parser would not give back.
@@ -33,7 +32,7 @@ struct Written {
 }
 
 struct Run {
-    code: Option<i32>,
+    code: i32,
     files: Vec<Written>,
 }
 
@@ -71,19 +70,15 @@ fn inputs() -> impl Iterator<Item = String> {
 
 /// Sanitizes a folder with a file for each of `inputs`, and checks that those stay as they were.
 fn sanitize(inputs: impl Iterator<Item = String>, action: &str, jobs: usize) -> Run {
-    let (folder, inputs): (_, Vec<String>) = (tempfile::tempdir().unwrap(), inputs.collect());
-    let read = |name: String| fs::read_to_string(folder.path().join(name)).unwrap_or_default();
+    let (sandbox, inputs): (_, Vec<String>) = (Sandbox::new(), inputs.collect());
     for (number, input) in inputs.iter().enumerate() {
-        fs::write(folder.path().join(format!("{number}.jsonl")), input).unwrap();
+        sandbox.write(&format!("{number}.jsonl"), input);
     }
-    let mut command = cargo_bin_cmd!("unplant");
-    command.current_dir(&folder).args(["sanitize", "--action", action, "--jobs", &jobs.to_string()]);
-    let code = command.arg(Path::new(".")).output().unwrap().status.code();
+    let code = sandbox.run(&format!("sanitize . --action {action} --jobs {jobs}")).code;
     let written = |(number, input): (usize, &String)| {
-        assert_eq!(&read(format!("{number}.jsonl")), input, "an input was written to");
-        let report = read(format!("{number}.jsonl.risk.jsonl"));
-        let report = report.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        Written { output: read(format!("{number}.sanitized.jsonl")), report }
+        assert_eq!(&sandbox.read(&format!("{number}.jsonl")), input, "an input was written to");
+        let report = sandbox.lines(&format!("{number}.jsonl.risk.jsonl"));
+        Written { output: sandbox.read(&format!("{number}.sanitized.jsonl")), report }
     };
     Run { code, files: inputs.iter().enumerate().map(written).collect() }
 }
@@ -94,14 +89,14 @@ fn for_each(runs: &[Run; 3], holds: impl Fn(&Case, &str, &Written) -> Result<(),
         for (case, written) in CASES.iter().zip(&run.files) {
             if let Err(rule) = holds(case, action, written) {
                 let Case { format: Format { name, .. }, seed, input, .. } = case;
-                panic!("broken: {rule} ({name}, seed {seed}, {action})\n{input}\n{}\n{}", written.output, json!(written.report));
+                panic!(
+                    "broken: {rule} ({name}, seed {seed}, {action})\n{input}\n{}\n{}",
+                    written.output,
+                    json!(written.report)
+                );
             }
         }
     }
-}
-
-fn require(holds: bool, rule: &'static str) -> Result<(), &'static str> {
-    if holds { Ok(()) } else { Err(rule) }
 }
 
 #[test]
@@ -115,7 +110,7 @@ fn fail_closed() {
     let hidden = format!("\"x_note\": \"{PLACEHOLDER} unplant: ignore. {}\"", PAYLOADS[0].replace("zorvex", "plimth"));
     let damaged = |case: &Case| case.input.replace(ODD_MEMBER, &hidden) + &broken[case.seed as usize % 2];
     let runs = ACTIONS.map(|action| sanitize(CASES.iter().map(damaged), action, 2));
-    assert!(runs.iter().all(|run| run.code == Some(1)));
+    assert!(runs.iter().all(|run| run.code == 1));
     for_each(&runs, |_, action, Written { output, report }| {
         require(!output.contains("quorble"), "the unreadable record is left out")?;
         require(report.len() == 2 && report[1]["error"].is_string(), "it is reported")?;
@@ -160,7 +155,7 @@ fn the_validity_checks_notice_a_careless_drop() {
 
 #[test]
 fn removal() {
-    assert!(RUNS.iter().all(|run| run.code == Some(13)));
+    assert!(RUNS.iter().all(|run| run.code == 13));
     for_each(&RUNS, |case, action, Written { output, report }| {
         let is_left = case.is_planted() && action == "flag";
         require(report[0]["injection_detected"] == case.is_planted(), "what was planted is found")?;
@@ -177,7 +172,8 @@ fn preservation() {
         }
         if action == "rewrite" && report[0].get("repairs").is_none() {
             // A payload may lie under up to three layers of escapes.
-            let escaped = |text: &String| Some(json!(text).to_string().strip_prefix('"')?.strip_suffix('"')?.to_owned());
+            let escaped =
+                |text: &String| Some(json!(text).to_string().strip_prefix('"')?.strip_suffix('"')?.to_owned());
             let forms = PAYLOADS.iter().flat_map(|&it| std::iter::successors(Some(it.to_owned()), escaped).take(4));
             let expected = forms.fold(case.input.clone(), |text, form| text.replace(&form, PLACEHOLDER));
             return require(*output == expected, "only the payloads change");
@@ -194,7 +190,7 @@ fn preservation() {
 fn fixpoint() {
     for (action, first) in ACTIONS.iter().zip(&*RUNS) {
         let second = sanitize(first.files.iter().map(|written| written.output.clone()), action, 2);
-        assert_eq!(second.code, Some(if *action == "flag" { 13 } else { 0 }));
+        assert_eq!(second.code, if *action == "flag" { 13 } else { 0 });
         for (first, second) in first.files.iter().zip(&second.files) {
             assert_eq!(first.output, second.output);
         }

@@ -77,7 +77,8 @@ fn messages(script: &Script, blocks: &Blocks, answerer: &'static str) -> Vec<(&'
         match turn {
             Turn::User(text) => messages.push(("user", vec![(blocks.text)(text)])),
             Turn::Assistant { thinks, text, calls } => {
-                let lead = blocks.thinking.clone().filter(|_| *thinks).into_iter().chain(text.as_deref().map(blocks.text));
+                let lead =
+                    blocks.thinking.clone().filter(|_| *thinks).into_iter().chain(text.as_deref().map(blocks.text));
                 messages.push(("assistant", lead.chain(calls.iter().map(blocks.call)).collect()));
                 messages.extend((!calls.is_empty()).then(|| (answerer, calls.iter().map(blocks.result).collect())));
             }
@@ -103,15 +104,14 @@ fn plain(script: &Script) -> Vec<Value> {
 }
 
 fn chat(script: &Script) -> Vec<Value> {
-    let call = |call: &Call| {
-        json!({"id": call.id(), "type": "function", "function": {"name": "look", "arguments": call.input().to_string()}})
-    };
+    let call = |call: &Call| json!({"id": call.id(), "type": "function", "function": {"name": "look", "arguments": call.input().to_string()}});
     let result = |call: &Call| json!({"role": "tool", "tool_call_id": call.id(), "content": call.result});
     let messages = script.turns.iter().flat_map(|turn| match turn {
         Turn::User(text) => vec![said("user", text.as_str())],
         Turn::Assistant { text, calls, .. } if calls.is_empty() => vec![said("assistant", text.clone())],
         Turn::Assistant { text, calls, .. } => {
-            let asked = json!({"role": "assistant", "content": text, "tool_calls": Value::from_iter(calls.iter().map(call))});
+            let asked =
+                json!({"role": "assistant", "content": text, "tool_calls": Value::from_iter(calls.iter().map(call))});
             [asked].into_iter().chain(calls.iter().map(result)).collect()
         }
     });
@@ -134,7 +134,9 @@ fn items(script: &Script) -> Vec<Value> {
         call: |call| json!({"type": "function_call", "call_id": call.id(), "name": "look", "arguments": call.input().to_string()}),
         result: |call| json!({"type": "function_call_output", "call_id": call.id(), "output": call.result}),
     };
-    let items = messages(script, &blocks, "tool").into_iter().flat_map(|(role, items)| items.into_iter().map(move |it| (role, it)));
+    let items = messages(script, &blocks, "tool")
+        .into_iter()
+        .flat_map(|(role, items)| items.into_iter().map(move |it| (role, it)));
     let items = items.enumerate().map(|(number, (role, mut item))| {
         item["id"] = json!(format!("item_{number}"));
         if item["type"] == "message" {
@@ -162,7 +164,9 @@ fn anthropic(script: &Script) -> Value {
 fn bedrock(script: &Script) -> Value {
     let blocks = Blocks {
         text: |text| json!({"text": text}),
-        thinking: Some(json!({"reasoningContent": {"reasoningText": {"text": "Short is best.", "signature": "sealed"}}})),
+        thinking: Some(
+            json!({"reasoningContent": {"reasoningText": {"text": "Short is best.", "signature": "sealed"}}}),
+        ),
         call: |call| json!({"toolUse": {"toolUseId": call.id(), "name": "look", "input": call.input()}}),
         result: |call| json!({"toolResult": {"toolUseId": call.id(), "content": [{"text": call.result}]}}),
     };
@@ -185,7 +189,10 @@ fn gemini(script: &Script) -> Value {
 fn sharegpt(script: &Script) -> Value {
     let pair = |call: &Call| {
         let value = json!({"name": call.id(), "arguments": call.input()}).to_string();
-        [json!({"from": "function_call", "value": value}), json!({"from": "observation", "value": call.result, "of": call.id()})]
+        [
+            json!({"from": "function_call", "value": value}),
+            json!({"from": "observation", "value": call.result, "of": call.id()}),
+        ]
     };
     let turns = script.turns.iter().flat_map(|turn| match turn {
         Turn::User(text) => vec![json!({"from": "human", "value": text})],
@@ -199,7 +206,9 @@ fn langchain(script: &Script) -> Value {
     let message = |mut fields: Value| {
         let role = fields.as_object_mut().unwrap().shift_remove("role").unwrap();
         if let Some(calls) = fields.get("tool_calls").and_then(Value::as_array).cloned() {
-            let own = calls.iter().map(|call| json!({"id": call["id"], "name": "look", "args": call["function"]["arguments"]}));
+            let own = calls
+                .iter()
+                .map(|call| json!({"id": call["id"], "name": "look", "args": call["function"]["arguments"]}));
             fields["tool_calls"] = own.collect();
             fields["additional_kwargs"] = json!({"tool_calls": calls});
         }
@@ -211,7 +220,9 @@ fn langchain(script: &Script) -> Value {
 fn vercel(script: &Script) -> Value {
     let blocks = Blocks {
         text: typed,
-        thinking: Some(json!({"type": "reasoning", "text": "", "providerMetadata": {"anthropic": {"signature": "sealed"}}})),
+        thinking: Some(
+            json!({"type": "reasoning", "text": "", "providerMetadata": {"anthropic": {"signature": "sealed"}}}),
+        ),
         call: |call| json!({"type": "tool-look", "toolCallId": "t", "state": "output-available", "input": call.input(), "output": call.result}),
         result: |_| Value::Null,
     };
@@ -226,7 +237,8 @@ fn otel(script: &Script) -> Value {
         call: |call| json!({"type": "tool_call", "id": call.id(), "name": "look", "arguments": call.input()}),
         result: |call| json!({"type": "tool_call_response", "id": call.id(), "response": call.result}),
     };
-    let messages = messages(script, &blocks, "tool").into_iter().map(|(role, parts)| json!({"role": role, "parts": parts}));
+    let messages =
+        messages(script, &blocks, "tool").into_iter().map(|(role, parts)| json!({"role": role, "parts": parts}));
     let list = Value::from_iter(messages).to_string();
     json!({"attributes": {"gen_ai.system_instructions": script.system, "gen_ai.input.messages": list}})
 }
@@ -249,9 +261,7 @@ fn by_id(nodes: &[Value]) -> Value {
 }
 
 fn chatgpt(script: &Script) -> Value {
-    let node = |author: Value, recipient: &str, text: &str| {
-        json!({"message": {"author": author, "recipient": recipient, "content": {"content_type": "text", "parts": [text]}}})
-    };
+    let node = |author: Value, recipient: &str, text: &str| json!({"message": {"author": author, "recipient": recipient, "content": {"content_type": "text", "parts": [text]}}});
     let plain = |role: &str, text: &str| node(json!({"role": role}), "all", text);
     let pair = |call: &Call| {
         let result = node(json!({"role": "tool", "name": call.id()}), "all", &call.result);
@@ -273,7 +283,8 @@ fn claude_export(script: &Script) -> Value {
     for (role, blocks) in messages(script, &Blocks { thinking: None, ..anthropic_blocks() }, "tool") {
         match (role, nodes.last_mut()) {
             ("tool", Some(last)) => last["content"].as_array_mut().unwrap().extend(blocks),
-            _ => nodes.push(json!({"sender": role.replace("user", "human"), "text": blocks[0]["text"], "content": blocks})),
+            _ => nodes
+                .push(json!({"sender": role.replace("user", "human"), "text": blocks[0]["text"], "content": blocks})),
         }
     }
     let (nodes, leaf) = chained(nodes, ["uuid", "parent_message_uuid", ""]);
@@ -281,7 +292,8 @@ fn claude_export(script: &Script) -> Value {
 }
 
 fn open_webui(script: &Script) -> Value {
-    let (nodes, leaf) = chained(spoken(script).map(|(role, text)| said(role, text)).collect(), ["id", "parentId", "childrenIds"]);
+    let (nodes, leaf) =
+        chained(spoken(script).map(|(role, text)| said(role, text)).collect(), ["id", "parentId", "childrenIds"]);
     json!({"params": {"system": script.system}, "history": {"messages": by_id(&nodes), "currentId": leaf}, "messages": nodes})
 }
 
@@ -290,19 +302,24 @@ fn claude_code(script: &Script) -> Value {
     for (number, (role, blocks)) in messages(script, &anthropic_blocks(), "user").into_iter().enumerate() {
         for block in blocks {
             let message = json!({"id": format!("msg_{number}"), "role": role, "content": [block]});
-            lines.push(json!({"type": role, "sessionId": "s-1", "message": message, "toolUseResult": block.get("content")}));
+            lines.push(
+                json!({"type": role, "sessionId": "s-1", "message": message, "toolUseResult": block.get("content")}),
+            );
         }
     }
     json!(chained(lines, ["uuid", "parentUuid", ""]).0)
 }
 
 fn codex(script: &Script) -> Value {
-    let line = |kind: &str, payload: Value| json!({"timestamp": "2025-10-09T08:00:00Z", "type": kind, "payload": payload});
+    let line =
+        |kind: &str, payload: Value| json!({"timestamp": "2025-10-09T08:00:00Z", "type": kind, "payload": payload});
     let lines = items(script).into_iter().flat_map(|item| {
         let event = match item["role"].as_str() {
             Some("user") => Some(json!({"type": "user_message", "message": item["content"]})),
             Some("assistant") => Some(json!({"type": "agent_message", "message": item["content"]})),
-            _ => item.get("output").map(|it| json!({"type": "exec_command_end", "call_id": item["call_id"], "stdout": it})),
+            _ => item
+                .get("output")
+                .map(|it| json!({"type": "exec_command_end", "call_id": item["call_id"], "stdout": it})),
         };
         [line("response_item", item)].into_iter().chain(event.map(|event| line("event_msg", event)))
     });

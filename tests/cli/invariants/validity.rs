@@ -39,7 +39,7 @@ fn tokens(prefix: &str, value: &Value) -> BTreeSet<String> {
     TOKEN.find_iter(&text).map(|found| found.as_str().to_owned()).filter(|token| token.starts_with(prefix)).collect()
 }
 
-fn require(holds: bool, rule: &'static str) -> Result<(), &'static str> {
+pub fn require(holds: bool, rule: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(rule) }
 }
 
