@@ -10,13 +10,30 @@ pub(super) const FORMAT: Format = Format { name: "claude-code", is_dialect: fals
 const REFERENCES: &[&str] =
     &["leaf_uuid", "logical_parent_uuid", "source_tool_assistant_uuid", "head_uuid", "anchor_uuid", "tail_uuid"];
 
+/// Lines outside the chain, with which a session may start.
+const BOOKKEEPING: &[&str] = &[
+    "agent-name",
+    "ai-title",
+    "attachment",
+    "custom-title",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "queue-operation",
+    "system",
+];
+
 pub(super) fn is_line(line: Node<'_>) -> bool {
     let has = |name: &str| line.entries().any(|(key, _)| key.eq_ignore_ascii_case(name));
     match line.get_str("type") {
         None => false,
         Some("file-history-snapshot") => true,
         Some(_) if line.get_any(&["messages", "role"]).is_some() => false,
-        Some(_) => ["sessionId", "parentUuid", "leafUuid", "agentId"].into_iter().any(has),
+        Some("system") if !has("subtype") && !has("parentUuid") => false,
+        Some(kind) => {
+            let is_own = BOOKKEEPING.contains(&kind) || message(line).is_some();
+            has("parentUuid") || has("leafUuid") || (is_own && has("sessionId"))
+        }
     }
 }
 

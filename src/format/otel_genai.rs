@@ -68,7 +68,8 @@ fn attribute<'d>(holder: Node<'d>, name: &str) -> Option<Node<'d>> {
 }
 
 fn has_content(holder: Node<'_>) -> bool {
-    attributes(holder).any(|(key, _)| content(key).is_some())
+    // Logfire describes its attributes in a JSON Schema, under the same keys.
+    attributes(holder).any(|(key, _)| content(key).is_some()) && holder.key() != Some("properties")
 }
 
 fn recognise(site: Site<'_>) -> bool {

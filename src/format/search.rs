@@ -178,8 +178,7 @@ impl<'d> Search<'d, '_> {
             groups[position].1.push(row);
         }
         for (id, rows) in groups {
-            // The table's bytes are shared, so a conversation's own are those of its first row.
-            let mut builder = Builder::new(format.name, rows[0], self.hints, self.claimed);
+            let mut builder = Builder::new(format.name, site.list.unwrap_or(site.root), self.hints, self.claimed);
             for row in rows {
                 builder.message(row, Place::Listed);
             }

@@ -1,5 +1,7 @@
 //! Walks messages, content blocks and data, and records each string with its speaker.
 
+use rustc_hash::FxHashSet;
+
 use super::blocks::{self, Block};
 use super::layout::{Hold, Part};
 use super::members::{self, Member};
@@ -114,18 +116,19 @@ impl<'d> Builder<'d, '_> {
     }
 
     fn members(&mut self, node: Node<'d>, block: Block, scope: Scope<'d>) {
-        let (mut buffer, mut seen) = ([0; 48], 0);
+        let (mut buffer, mut seen, mut repeated) = ([0; 48], 0, 0);
         let is_metadata = scope.speaker == Speaker::Metadata;
         for (key, value) in node.entries() {
-            if may_hold_language(key) {
+            // The keys of the operator's message are no part of its prompt.
+            if may_hold_language(key) && scope.speaker != Speaker::System {
                 self.text(value.key_node(), scope.shaped(Shape::Identifier));
             }
             let name = snake_case(key, &mut buffer);
             let bit = members::structural_bit(name);
-            if seen & bit != 0 {
-                self.reject_repeated(node, name);
+            if seen & bit & !repeated != 0 {
+                self.reject_repeated(node, name, is_metadata);
             }
-            seen |= bit;
+            (seen, repeated) = (seen | bit, repeated | (seen & bit));
             if matches!(value.kind(), Kind::Null | Kind::Scalar) || self.is_claimed(value) {
                 continue;
             }
@@ -196,8 +199,15 @@ impl<'d> Builder<'d, '_> {
         node.values().for_each(|child| self.words_in_opaque(child, scope));
     }
 
+    /// Some parsers ignore letter case, so two spellings that disagree count too, unless they are only metadata.
     #[cold]
-    fn reject_repeated(&mut self, node: Node<'d>, name: &str) {
+    fn reject_repeated(&mut self, node: Node<'d>, name: &str, is_metadata: bool) {
+        let same: Vec<_> = node.entries().filter(|(key, _)| snake_case(key, &mut [0; 48]) == name).collect();
+        let spellings: FxHashSet<&str> = same.iter().map(|entry| entry.0).collect();
+        let agree = same.iter().all(|(_, value)| value.raw() == same[0].1.raw());
+        if spellings.len() == same.len() && (agree || is_metadata) {
+            return;
+        }
         self.error.get_or_insert_with(|| {
             Error::Unreadable(format!("repeated key \"{name}\" in the object at \"{}\"", node.pointer()))
         });

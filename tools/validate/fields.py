@@ -31,7 +31,7 @@ _PATTERNS = {
         content/N/json/** document/(name|context|source/text) guardContent/text/text""",
     "sharegpt": rf"{_TOOLS} (conversations/N|chosen|rejected)/value/**",
     "langchain": rf"""{_CONTENT} (data|kwargs)/content/** tool_calls/N/args/** content/N/input/**
-        function/arguments/**""",
+        function/arguments/** (input|output).value/** (message|document).content""",
     "vercel-ui": r"parts/N/(text|title|filename|errorText) parts/N/(input|output|data)/**",
     "otel-genai": r"""parts/N/content parts/N/(arguments|response|result)/**
         gen_ai.tool.definitions/.*description gen_ai.tool.call.(arguments|result)/**""",
@@ -54,7 +54,7 @@ _SYSTEM_KEY = re.compile(
     r"|gen_ai\.system_instructions)(/|$)"
 )
 _FIXED_KEY = re.compile(
-    r"/(\$|function|function_?[cC]all|toolUse|author)/name$"
+    r"/(\$|function|function_?[cC]all|toolUse|author|content/\d+)/name$|/id/\d+$"
     r"|/(type|role|id|\w+_id|\w+Id|url|\w+_url|detail|signature|encrypted_content)$"
 )
 
@@ -68,14 +68,22 @@ def _pointer(node: Node) -> str:
     """Spells an OTLP {key, value} attribute as other span dumps do, so one pattern fits both."""
     for owner in node.owners:
         if "key" in owner and "value" in owner:
-            return "/TOP" + node.pointer.replace("/value/stringValue", f"/{owner['key']}", 1)
+            return "/TOP" + node.pointer.replace(
+                "/value/stringValue", f"/{owner['key']}", 1
+            )
     return "/TOP" + node.pointer
 
 
 def _is_system(owner: Json) -> bool:
     author = owner.get("author")
-    role = author.get("role") if isinstance(author, dict) else owner.get("role", owner.get("from"))
-    dumped = is_langchain(owner) and "lc" in owner and owner["id"][-1] == "SystemMessage"
+    role = (
+        author.get("role")
+        if isinstance(author, dict)
+        else owner.get("role", owner.get("from"))
+    )
+    dumped = (
+        is_langchain(owner) and "lc" in owner and owner["id"][-1] == "SystemMessage"
+    )
     return role in SYSTEM_ROLES or owner.get("type") == "system" or dumped
 
 
@@ -85,7 +93,11 @@ def _is_opaque(owner: Json) -> bool:
         # Only OpenTelemetry's reasoning, a bare string, is free to edit.
         return not isinstance(owner.get("content"), str)
     kinds = ("blob", "base64", "agent_reasoning")
-    return owner.get("type") in kinds or "signature" in owner or "reasoningContent" in owner
+    return (
+        owner.get("type") in kinds
+        or "signature" in owner
+        or "reasoningContent" in owner
+    )
 
 
 def unprotected(document: Json) -> list[Node]:

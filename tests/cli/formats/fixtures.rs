@@ -97,3 +97,25 @@ fn an_override_in_any_text_is_found_and_gone_from_every_copy() {
     }
     assert!(planted_count > 500 && signed_count < 5, "{planted_count} and {signed_count}");
 }
+
+#[test]
+fn other_encodings_and_line_endings_give_the_same_findings() {
+    let sandbox = Sandbox::new();
+    let paths = fixtures();
+    for (number, path) in paths.iter().enumerate() {
+        // Escaped quotes end the texts of JSON inside a string.
+        let planted = fs::read_to_string(path).unwrap().replace(".\"", &format!(". {OVERRIDE}\""));
+        let planted = planted.replace(".\\\"", &format!(". {OVERRIDE}\\\""));
+        let windows = format!("\u{feff}{}", planted.replace('\n', " \r\n\r\n"));
+        sandbox.write(&format!("unix/{number}.json"), &planted).write(&format!("windows/{number}.json"), &windows);
+        let wide: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        sandbox.write(&format!("wide/{number}.json"), wide);
+    }
+    let findings = |folder: &str| {
+        let lines = sandbox.run(&format!("check --format json {folder}")).exits(13).lines();
+        lines.iter().map(|line| [line["format"].clone(), line["security_flags"].clone()]).collect::<Vec<_>>()
+    };
+    let expected = findings("unix");
+    assert!(expected.iter().filter(|[_, flags]| flags[0].is_object()).count() >= paths.len());
+    assert!(findings("windows") == expected && findings("wide") == expected);
+}

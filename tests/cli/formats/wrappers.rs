@@ -117,3 +117,17 @@ fn one_file_may_mix_formats() {
     let (_, lines, _) = check(&format!("{gemini}\n{sharegpt}\n{}\n", chat("Hi.")), &[]);
     assert_eq!(super::column(&json!(lines), "format"), json!(["gemini", "sharegpt", "plain"]));
 }
+
+#[test]
+fn two_spellings_of_a_key_are_unreadable_only_when_they_disagree_in_a_message() {
+    let code =
+        |message: Value| check(&json!({"meta": {"Type": 1, "type": 2}, "messages": [message]}).to_string(), &[]).0;
+    assert_eq!(code(json!({"role": "tool", "tool_call_id": "a", "toolCallId": "a", "content": "Hi."})), 0);
+    assert_eq!(code(json!({"role": "system", "Role": "user", "content": "Hi."})), 1);
+}
+
+#[test]
+fn a_session_id_does_not_make_a_wrapper_an_agent_log() {
+    let line = json!({"type": "chat", "sessionId": "s-1", "history": chat(OVERRIDE)});
+    assert_eq!(ids_and_blocked(&check(&format!("{line}\n{line}\n"), &[]).1), json!([["s-1", [1]], ["s-1", [1]]]));
+}
