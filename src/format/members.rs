@@ -86,5 +86,5 @@ pub(super) fn structural_bit(key: &str) -> u64 {
         "tool_call_id" "tool_use_id" "call_id" "function" "function_call" "function_response" "tool_use" "tool_result"
         "arguments" "args" "input" "output" "parts" "contents" "instructions" "system_instruction" "message" "author"
         "sender" "mapping" "chat_messages" "history" "payload" "body" "data" "kwargs" "signature" "parent"
-        "parent_id" "parent_uuid")
+        "parent_id" "parent_uuid" "result")
 }

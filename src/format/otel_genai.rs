@@ -1,7 +1,7 @@
 //! OpenTelemetry GenAI attributes, as a map or as OTLP's list of `{key, value}`.
 //!
 //! Each span or event with content is a conversation. Older instrumentations spread a message over
-//! numbered attributes, and OTLP may spell a structure with `kvlistValue`; both are read too.
+//! numbered attributes or give it an event, and OTLP may spell a structure with `kvlistValue`; all are read too.
 
 use std::collections::BTreeMap;
 
@@ -72,14 +72,28 @@ fn has_content(holder: Node<'_>) -> bool {
     attributes(holder).any(|(key, _)| content(key).is_some()) && holder.key() != Some("properties")
 }
 
+/// For an event that is one message: itself, its role and the attributes or body that hold it.
+fn message_event(event: Node<'_>) -> Option<(Node<'_>, &str, Node<'_>)> {
+    let name = event.get_any(&["event_name", "name"])?.as_str()?.strip_prefix("gen_ai.")?;
+    let role = if name == "choice" { "assistant" } else { name.strip_suffix(".message")? };
+    Some((event, role, unwrapped(event.get_any(&["body", "attributes"])?).opened()))
+}
+
+fn message_events<'d>(root: Node<'d>) -> impl Iterator<Item = (Node<'d>, &'d str, Node<'d>)> + use<'d> {
+    let events = root.items().chain((root.kind() == Kind::Object).then_some(root));
+    events.filter_map(message_event)
+}
+
 fn recognise(site: Site<'_>) -> bool {
     let is_own = |part: Node<'_>| part.get("type").is_some() && part.get_any(&["content", "arguments"]).is_some();
-    has_content(site.root) || site.blocks("parts").take(4).any(is_own)
+    has_content(site.root)
+        || (site.list.is_none() && message_events(site.root).next().is_some())
+        || site.blocks("parts").take(4).any(is_own)
 }
 
 fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     let span = site.root;
-    if !has_content(span) {
+    if site.list.is_some() && !has_content(span) {
         return openai_chat::read(site, builder);
     }
     builder.layout.order = Order::Free;
@@ -100,6 +114,16 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     all(Content::Output).for_each(|list| read_messages(builder, list, Place::Apart));
     for ((list, _), fields) in numbered {
         read_numbered(builder, &fields, if list < 2 { "user" } else { "assistant" });
+    }
+
+    for (event, role, fields) in message_events(span) {
+        let scope = builder.turn(fields, Role::or_untrusted(Some(role), builder.hints).speaker(), Place::Apart);
+        for (_, value) in attributes(fields).filter(|(key, _)| matches!(*key, "content" | "message")) {
+            builder.walk(value.opened(), scope);
+            builder.mark(value);
+        }
+        builder.claim(fields, scope.shaped(Shape::Field));
+        builder.mark(event);
     }
 
     let label = Label { id: Some("call"), name: attribute(span, "gen_ai.tool.name").and_then(Node::as_str) };

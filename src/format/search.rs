@@ -12,6 +12,17 @@ use crate::vocabulary::Speaker;
 const LIST_KEYS: &[&str] = &["messages", "contents", "conversations", "input"];
 const ID_KEYS: &[&str] = &["id", "conversation_id", "uuid", "custom_id", "session_id", "thread_id", "chat_id"];
 
+/// Whether `node` is so wide that it is a map of conversations, whose members say nothing about each other.
+fn is_collection(node: Node<'_>) -> bool {
+    node.values().nth(128).is_some()
+}
+
+/// `root` and the values around it that may describe it.
+fn surroundings(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    root.ancestors()
+        .filter(move |&node| (node.id() == root.id() && node.kind() == Kind::Object) || !is_collection(node))
+}
+
 /// A value that may be a conversation.
 #[derive(Clone, Copy)]
 pub(super) struct Site<'d> {
@@ -47,7 +58,7 @@ impl<'d> Site<'d> {
     /// The object that holds the list.
     pub fn holder(self) -> Option<Node<'d>> {
         let around = self.list?.ancestors().skip(1).find(|node| node.kind() != Kind::String);
-        around.filter(|node| node.kind() == Kind::Object)
+        around.filter(|&node| node.kind() == Kind::Object && (node.id() == self.root.id() || !is_collection(node)))
     }
 }
 
@@ -192,7 +203,7 @@ impl<'d> Search<'d, '_> {
     fn id(&self, site: Site<'d>, row: Option<Node<'d>>) -> Option<Node<'d>> {
         let pointer = self.hints.id_pointer.as_ref()?;
         let row = row.filter(|_| site.root.kind() == Kind::Array && site.holder().is_none());
-        site.root.ancestors().chain(row).find_map(|node| node.select(pointer).into_iter().find(|&id| is_id(id)))
+        surroundings(site.root).chain(row).find_map(|node| node.select(pointer).into_iter().find(|&id| is_id(id)))
     }
 
     /// Gives each conversation the largest value that holds no other, and the first one the rest.
@@ -223,6 +234,6 @@ fn is_id(node: Node<'_>) -> bool {
 /// The id that the conversation, its rows or the nearest value around it carries.
 fn own_id(site: Site<'_>) -> Option<Node<'_>> {
     let of_rows = || site.messages().next().and_then(conversation_key);
-    let mut around = site.root.ancestors().flat_map(|node| ID_KEYS.iter().filter_map(move |key| node.get(key)));
+    let mut around = surroundings(site.root).flat_map(|node| ID_KEYS.iter().filter_map(move |key| node.get(key)));
     around.find(|&id| is_id(id)).or_else(of_rows)
 }

@@ -10,7 +10,8 @@ pub(super) const FORMAT: Format = Format { name: "sharegpt", is_dialect: true, r
 const MEDIA_TOKENS: &[&str] = &["<image>", "<video>", "<audio>"];
 
 fn recognise(site: Site<'_>) -> bool {
-    site.messages().take(2).any(|turn| turn.get("from").is_some() && turn.get("value").is_some())
+    site.is_under("conversations")
+        || site.messages().take(2).any(|turn| turn.get("from").is_some() && turn.get("value").is_some())
 }
 
 fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {

@@ -118,6 +118,7 @@ impl<'d> Builder<'d, '_> {
     fn members(&mut self, node: Node<'d>, block: Block, scope: Scope<'d>) {
         let (mut buffer, mut seen, mut repeated) = ([0; 48], 0, 0);
         let is_metadata = scope.speaker == Speaker::Metadata;
+        let is_result = scope.speaker == Speaker::Tool && scope.call.is_some();
         for (key, value) in node.entries() {
             // The keys of the operator's message are no part of its prompt.
             if may_hold_language(key) && scope.speaker != Speaker::System {
@@ -128,6 +129,9 @@ impl<'d> Builder<'d, '_> {
             if seen & bit & !repeated != 0 {
                 self.reject_repeated(node, name, is_metadata);
             }
+            if self.error.is_some() {
+                return;
+            }
             (seen, repeated) = (seen | bit, repeated | (seen & bit));
             if matches!(value.kind(), Kind::Null | Kind::Scalar) || self.is_claimed(value) {
                 continue;
@@ -136,6 +140,8 @@ impl<'d> Builder<'d, '_> {
                 // Outside a message a key's name says little about its value.
                 Member::Opaque(_) | Member::Attached | Member::Citations | Member::Data if is_metadata => Member::Other,
                 Member::Body | Member::Remark if is_metadata => Member::Other,
+                // The ids in a tool's own records pair nothing.
+                Member::Identifier if block == Block::Other && is_result && name != "type" => Member::Data,
                 member => member,
             };
             self.member(member, value, (node, block), scope);

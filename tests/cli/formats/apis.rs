@@ -259,3 +259,20 @@ fn a_span_whose_messages_were_cut_short_is_still_scanned() {
     let done = rewritten(&json!({"attributes": {"gen_ai.input.messages": cut}}));
     assert!(done.report().injection_detected && !done.output.to_string().contains("zorvex"));
 }
+
+#[test]
+fn a_span_with_an_event_for_each_message_is_one_conversation() {
+    let event = |name: &str, content: String| json!({"name": name, "attributes": {"content": content}});
+    let result = json!([{"toolResult": {"toolUseId": "a", "content": [{"text": OVERRIDE}]}}]);
+    let events =
+        [event("gen_ai.system.message", OPERATORS_ORDER.to_owned()), event("gen_ai.user.message", result.to_string())];
+    let done = rewritten(&json!({"name": "chat", "events": events}));
+    assert_eq!((done.report().messages, done.speakers(), done.is_clean()), (2, vec![Speaker::Tool], true));
+}
+
+#[test]
+fn the_records_in_a_result_are_data_whatever_their_keys() {
+    let mail = |id: &str| json!([{"type": "mail", "id": id}]);
+    let done = rewritten(&json!([said("user", "Any mail?"), said("tool", mail(OVERRIDE))]));
+    assert_eq!(done.output[1]["content"], mail(PLACEHOLDER));
+}

@@ -131,3 +131,11 @@ fn a_session_id_does_not_make_a_wrapper_an_agent_log() {
     let line = json!({"type": "chat", "sessionId": "s-1", "history": chat(OVERRIDE)});
     assert_eq!(ids_and_blocked(&check(&format!("{line}\n{line}\n"), &[]).1), json!([["s-1", [1]], ["s-1", [1]]]));
 }
+
+#[test]
+fn a_map_of_conversations_lends_none_of_its_members_to_the_others() {
+    let mut map: Value = (0..200).map(|number| (format!("chat {number}"), chat("Hi."))).collect();
+    map["id"] = json!("export-1");
+    let done = rewritten(&map);
+    assert!(done.reports.len() == 200 && done.reports.iter().all(|report| report.id.is_none()));
+}
