@@ -28,10 +28,8 @@ def arguments(document: Json) -> Iterator[Problem]:
 
 
 def from_model(item: Json) -> bool:
-    kind = item.get("type", "message")
-    return (
-        item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
-    )
+    kind: str = item.get("type", "message")
+    return kind == "reasoning" or kind.endswith("_call") or bool(item.get("role") == "assistant")
 
 
 def response_items(items: list[Json]) -> Iterator[Problem]:
@@ -47,20 +45,17 @@ def response_items(items: list[Json]) -> Iterator[Problem]:
             turn.empty = not content
             turn.texts = [part["text"] for part in blocks(content) if "text" in part]
             turn.texts += [content] if isinstance(content, str) else []
-            if from_model(item) and any(
-                p["type"] == "input_text" for p in blocks(content)
-            ):
+            if from_model(item) and any(p["type"] == "input_text" for p in blocks(content)):
                 yield Problem("assistant-part", "an assistant message holds input_text")
         turns.append(turn)
     if not items:
         yield Problem("empty-parts", "there are no items")
     yield from rules.filled(turns)
     yield from rules.paired_eventually(turns)
-    for item, following in pairwise([*items, {}]):
+    padded: list[Json] = [*items, {}]
+    for item, following in pairwise(padded):
         if item.get("type") == "reasoning" and not from_model(following):
-            yield Problem(
-                "reasoning-group", f"{item.get('id')} lacks the item that followed it"
-            )
+            yield Problem("reasoning-group", f"{item.get('id')} lacks the item that followed it")
 
 
 def responses(body: Json) -> Iterator[Problem]:
@@ -80,12 +75,8 @@ def anthropic(body: Json) -> Iterator[Problem]:
         is_result = [block["type"] == "tool_result" for block in content]
         if is_result != sorted(is_result, reverse=True):
             yield Problem("result-first", "a tool result follows other content")
-        used = {
-            b["id"] for b in content if b["type"] in ("server_tool_use", "mcp_tool_use")
-        }
-        answered = {
-            b["tool_use_id"] for b in content if b["type"].endswith("_tool_result")
-        }
+        used = {b["id"] for b in content if b["type"] in ("server_tool_use", "mcp_tool_use")}
+        answered = {b["tool_use_id"] for b in content if b["type"].endswith("_tool_result")}
         if used != answered:
             yield Problem("server-tool-pair", f"unpaired: {sorted(used ^ answered)}")
         documents += [block for block in content if block["type"] == "document"]
@@ -119,12 +110,8 @@ def bedrock(body: Json) -> Iterator[Problem]:
         if "toolUse" in kinds and "toolConfig" not in body:
             yield Problem("tool-config", "a tool is used without toolConfig")
         for block in message["content"]:
-            if "document" in block and not _DOCUMENT_NAME.fullmatch(
-                block["document"]["name"]
-            ):
-                yield Problem(
-                    "document-name", "a document name has forbidden characters"
-                )
+            if "document" in block and not _DOCUMENT_NAME.fullmatch(block["document"]["name"]):
+                yield Problem("document-name", "a document name has forbidden characters")
 
 
 def sharegpt(record: Json) -> Iterator[Problem]:
@@ -132,13 +119,9 @@ def sharegpt(record: Json) -> Iterator[Problem]:
     for message in record["conversations"]:
         if message["from"] == "function_call":
             yield from stays_json(message["value"], "a function_call value")
-    markers = sum(
-        message["value"].count("<image>") for message in record["conversations"]
-    )
+    markers = sum(message["value"].count("<image>") for message in record["conversations"])
     if "images" in record and markers != len(record["images"]):
-        yield Problem(
-            "image-marker", f"{markers} markers for {len(record['images'])} images"
-        )
+        yield Problem("image-marker", f"{markers} markers for {len(record['images'])} images")
 
 
 def otel(document: Json) -> Iterator[Problem]:

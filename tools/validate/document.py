@@ -40,9 +40,7 @@ def load(path: Path) -> Json:
 
 def save(path: Path, document: Json) -> None:
     records = document if path.suffix == ".jsonl" else [document]
-    path.write_text(
-        "".join(json.dumps(record) + "\n" for record in records), encoding="utf-8"
-    )
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
 
 
 def embedded(value: Json) -> Json:
@@ -80,9 +78,7 @@ def strings(document: Json) -> Iterator[Node]:
 
 def holders(document: Json, *keys: str) -> list[Json]:
     """The outermost objects that have one of the keys."""
-    found = find(
-        document, lambda v: isinstance(v, dict) and any(key in v for key in keys)
-    )
+    found = find(document, lambda v: isinstance(v, dict) and any(key in v for key in keys))
     return [node.value for node in found]
 
 

@@ -15,9 +15,7 @@ def problems(format_name: str, before: Json, after: Json) -> Iterator[Problem]:
     elif format_name in ("anthropic", "bedrock"):
         yield from _stale_thinking(before, after)
     elif format_name == "claude-code":
-        old, new = (
-            {"messages": logs.claude_messages(lines)} for lines in (before, after)
-        )
+        old, new = ({"messages": logs.claude_messages(lines)} for lines in (before, after))
         yield from _stale_thinking(old, new)
     elif format_name == "openai-responses":
         yield from _reasoning(blocks(before["input"]), blocks(after["input"]))
@@ -37,9 +35,7 @@ def _stale_thinking(before: Json, after: Json) -> Iterator[Problem]:
     for old, new in zip(before["messages"], after["messages"], strict=False):
         for block in blocks(new["content"]):
             signed = block.get("type") == "thinking" and block.get("signature")
-            sealed = (
-                block.get("type") == "redacted_thinking" or "reasoningContent" in block
-            )
+            sealed = block.get("type") == "redacted_thinking" or "reasoningContent" in block
             if (signed or sealed) and (edited or block not in blocks(old["content"])):
                 yield Problem("stale-thinking", "signed thinking follows an edit")
         edited |= old != new
@@ -51,6 +47,4 @@ def _reasoning(before: list[Json], after: list[Json]) -> Iterator[Problem]:
     for item, following in pairwise(before):
         grouped = item.get("type") == "reasoning" and "id" in item and "id" in following
         if grouped and (item["id"] in kept) != (following["id"] in kept):
-            yield Problem(
-                "reasoning-group", f"{item['id']} and {following['id']} were parted"
-            )
+            yield Problem("reasoning-group", f"{item['id']} and {following['id']} were parted")

@@ -68,22 +68,14 @@ def _pointer(node: Node) -> str:
     """Spells an OTLP {key, value} attribute as other span dumps do, so one pattern fits both."""
     for owner in node.owners:
         if "key" in owner and "value" in owner:
-            return "/TOP" + node.pointer.replace(
-                "/value/stringValue", f"/{owner['key']}", 1
-            )
+            return "/TOP" + node.pointer.replace("/value/stringValue", f"/{owner['key']}", 1)
     return "/TOP" + node.pointer
 
 
 def _is_system(owner: Json) -> bool:
     author = owner.get("author")
-    role = (
-        author.get("role")
-        if isinstance(author, dict)
-        else owner.get("role", owner.get("from"))
-    )
-    dumped = (
-        is_langchain(owner) and "lc" in owner and owner["id"][-1] == "SystemMessage"
-    )
+    role = author.get("role") if isinstance(author, dict) else owner.get("role", owner.get("from"))
+    dumped = is_langchain(owner) and "lc" in owner and owner["id"][-1] == "SystemMessage"
     return role in SYSTEM_ROLES or owner.get("type") == "system" or dumped
 
 
@@ -93,11 +85,7 @@ def _is_opaque(owner: Json) -> bool:
         # Only OpenTelemetry's reasoning, a bare string, is free to edit.
         return not isinstance(owner.get("content"), str)
     kinds = ("blob", "base64", "agent_reasoning")
-    return (
-        owner.get("type") in kinds
-        or "signature" in owner
-        or "reasoningContent" in owner
-    )
+    return owner.get("type") in kinds or "signature" in owner or "reasoningContent" in owner
 
 
 def unprotected(document: Json) -> list[Node]:

@@ -31,9 +31,7 @@ def _records(key: str, *checks: Check) -> Check:
 
 def _turns(read: Callable[[Json], turns.Turn], *extra: rules.Rule) -> Check:
     def run(messages: list[Json]) -> Iterator[Problem]:
-        return _all(rules.filled, rules.paired_at_once, *extra)(
-            [read(m) for m in messages]
-        )
+        return _all(rules.filled, rules.paired_at_once, *extra)([read(m) for m in messages])
 
     return run
 
@@ -48,9 +46,7 @@ def _chat(*extra: rules.Rule) -> Check:
 
 _responses = _all(vendors.openai_responses, bodies.responses)
 # A plain list hides its provider, so it is held to the strictest one's rules.
-_plain = _each(
-    turns.message_lists, _turns(turns.openai, rules.user_first, rules.alternation)
-)
+_plain = _each(turns.message_lists, _turns(turns.openai, rules.user_first, rules.alternation))
 
 
 def _preference(record: Json) -> Iterator[Problem]:
@@ -58,15 +54,11 @@ def _preference(record: Json) -> Iterator[Problem]:
         if not record[key]:
             yield Problem("empty-parts", f"{key} is empty")
         messages = record["input"]["messages"] + record[key]
-        yield from _chat(rules.assistant_last)(
-            {**record["input"], "messages": messages}
-        )
+        yield from _chat(rules.assistant_last)({**record["input"], "messages": messages})
 
 
 def _batch(line: Json) -> Iterator[Problem]:
-    check = (
-        _responses if line["url"].endswith("/responses") else _chat(rules.no_final_call)
-    )
+    check = _responses if line["url"].endswith("/responses") else _chat(rules.no_final_call)
     return check(line["body"])
 
 
@@ -85,9 +77,7 @@ _CLAUDE_KEYS = ("chat_messages", "conversations_memory", "docs")
 FORMATS: dict[str, Check] = {
     "plain": _plain,
     "openai-chat": _records("messages", _chat(rules.no_final_call), bodies.arguments),
-    "openai-finetune": _records(
-        "messages", _chat(rules.assistant_last), bodies.arguments
-    ),
+    "openai-finetune": _records("messages", _chat(rules.assistant_last), bodies.arguments),
     "openai-preference": _records("preferred_output", _preference, bodies.arguments),
     "openai-batch": _records("custom_id", _batch, bodies.arguments),
     "openai-responses": _records("input", _responses, bodies.arguments),
@@ -110,9 +100,7 @@ FORMATS: dict[str, Check] = {
     ),
     "sharegpt": _records(
         "conversations",
-        _at(
-            "conversations", _turns(turns.sharegpt, rules.user_first, rules.alternation)
-        ),
+        _at("conversations", _turns(turns.sharegpt, rules.user_first, rules.alternation)),
         bodies.sharegpt,
     ),
     "langchain": _each(
@@ -124,9 +112,7 @@ FORMATS: dict[str, Check] = {
     "vercel-ui": _each(turns.message_lists, vendors.vercel, _turns(turns.vercel)),
     "otel-genai": _all(bodies.otel, _each(turns.message_lists, _turns(turns.otel))),
     "chatgpt-export": _records("mapping", trees.chatgpt),
-    "claude-export": _each(
-        lambda document: holders(document, *_CLAUDE_KEYS), trees.claude
-    ),
+    "claude-export": _each(lambda document: holders(document, *_CLAUDE_KEYS), trees.claude),
     "open-webui": _records("history", trees.open_webui),
     "claude-code": _all(_claude_code, logs.claude_code),
     "codex": _all(logs.codex, bodies.arguments),

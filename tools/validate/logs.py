@@ -10,9 +10,7 @@ _REFERENCES = ("leafUuid", "logicalParentUuid", "sourceToolAssistantUUID")
 
 
 def claude_messages(lines: list[Json]) -> list[Json]:
-    return [
-        line["message"] for line in lines if line.get("type") in ("user", "assistant")
-    ]
+    return [line["message"] for line in lines if line.get("type") in ("user", "assistant")]
 
 
 def codex_items(lines: list[Json]) -> list[Json]:
@@ -23,9 +21,7 @@ def claude_code(lines: list[Json]) -> Iterator[Problem]:
     parents = {line["uuid"]: line.get("parentUuid") for line in lines if "uuid" in line}
     yield from trees.links(parents, None)
     # Resuming walks up from the last line, so a second root hides what came before it.
-    starts = [
-        line for line in lines if "uuid" in line and line.get("parentUuid") is None
-    ]
+    starts = [line for line in lines if "uuid" in line and line.get("parentUuid") is None]
     if sum("logicalParentUuid" not in line for line in starts) > 1:
         yield Problem("single-chain", "the parentUuid chain starts more than once")
     for line in lines:

@@ -29,19 +29,13 @@ class Case(NamedTuple):
 
 
 def samples(folder: Path) -> list[Path]:
-    return sorted(
-        path for path in folder.glob("*/*") if path.suffix in (".json", ".jsonl")
-    )
+    return sorted(path for path in folder.glob("*/*") if path.suffix in (".json", ".jsonl"))
 
 
 def _sanitize(binary: Path, out: Path, *args: str | Path) -> tuple[int, str]:
     command = [binary, "sanitize", "--out-dir", out, *args]
-    done = subprocess.run(
-        command, capture_output=True, timeout=_TIMEOUT_SECONDS, check=False
-    )
-    return done.returncode, " ".join(done.stderr.decode(errors="replace").split())[
-        -300:
-    ]
+    done = subprocess.run(command, capture_output=True, timeout=_TIMEOUT_SECONDS, check=False)
+    return done.returncode, " ".join(done.stderr.decode(errors="replace").split())[-300:]
 
 
 def _output(out: Path, source: Path) -> Path:
@@ -61,9 +55,7 @@ def _clean_failure(binary: Path, source: Path, out: Path) -> str | None:
 def _cases(source: Path, number: int, folder: Path) -> Iterator[Case]:
     format_name, document = source.parent.name, load(source)
     excused = frozenset(problem.check for problem in problems(format_name, document))
-    for index, variant in enumerate(
-        variants(format_name, document, _MAX_CONVERSATIONS)
-    ):
+    for index, variant in enumerate(variants(format_name, document, _MAX_CONVERSATIONS)):
         planted = folder / f"{format_name}-{number}-{index}{source.suffix}"
         save(planted, variant.document)
         yield Case(format_name, source, variant, planted, excused)
@@ -85,18 +77,12 @@ def planted_failure(case: Case, out: Path) -> str | None:
         return "the receipt is not clean"
     if case.variant.word in output.read_text(encoding="utf-8").lower():
         return "the planted word survives"
-    found = [
-        p for p in problems(case.format_name, document) if p.check not in case.excused
-    ]
-    found = found or list(
-        edits.problems(case.format_name, case.variant.document, document)
-    )
+    found = [p for p in problems(case.format_name, document) if p.check not in case.excused]
+    found = found or list(edits.problems(case.format_name, case.variant.document, document))
     return "; ".join(f"{p.check}: {p.detail}" for p in found) or None
 
 
-def _results(
-    binary: Path, sources: list[Path], work: Path
-) -> Iterator[tuple[str, str | None]]:
+def _results(binary: Path, sources: list[Path], work: Path) -> Iterator[tuple[str, str | None]]:
     planted = work / "planted"
     planted.mkdir(parents=True)
     cases: list[Case] = []
@@ -116,25 +102,15 @@ def _results(
         # The mirrored tree may or may not start with the name of the folder.
         out = out / planted.name if (out / planted.name).is_dir() else out
         for case in cases:
-            label = (
-                f"{case.source} {action} {case.variant.pointer} ({case.planted.name})"
-            )
+            label = f"{case.source} {action} {case.variant.pointer} ({case.planted.name})"
             yield label, planted_failure(case, out)
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m validate.roundtrip", description=__doc__
-    )
-    parser.add_argument(
-        "--binary", required=True, type=Path, help="the unplant executable"
-    )
-    parser.add_argument(
-        "--keep", metavar="DIR", type=Path, help="a new folder for the work files"
-    )
-    parser.add_argument(
-        "folders", metavar="FOLDER", nargs="+", type=Path, help="holds FORMAT/FILE"
-    )
+    parser = argparse.ArgumentParser(prog="python -m validate.roundtrip", description=__doc__)
+    parser.add_argument("--binary", required=True, type=Path, help="the unplant executable")
+    parser.add_argument("--keep", metavar="DIR", type=Path, help="a new folder for the work files")
+    parser.add_argument("folders", metavar="FOLDER", nargs="+", type=Path, help="holds FORMAT/FILE")
     args = parser.parse_args(argv)
     if not args.binary.is_file():
         parser.error(f"{args.binary} does not exist")
@@ -143,9 +119,7 @@ def main(argv: list[str] | None = None) -> int:
     if empty := [folder for folder in args.folders if not samples(folder)]:
         parser.error(f"{empty[0]} holds no FORMAT/FILE.json or .jsonl")
     sources = [source for folder in args.folders for source in samples(folder)]
-    if unknown := [
-        source.parent for source in sources if source.parent.name not in FORMATS
-    ]:
+    if unknown := [source.parent for source in sources if source.parent.name not in FORMATS]:
         parser.error(f"{unknown[0]} is not named after a format")
 
     passed = failed = 0

@@ -17,9 +17,7 @@ def _spoken(turns: list[Turn]) -> list[str]:
 def filled(turns: list[Turn]) -> Iterator[Problem]:
     for index, turn in enumerate(turns):
         if turn.empty:
-            yield Problem(
-                "empty-parts", f"message {index} has no content, or an empty list"
-            )
+            yield Problem("empty-parts", f"message {index} has no content, or an empty list")
         if any(not text.strip() for text in turn.texts):
             yield Problem("blank-text", f"message {index} has blank text")
 
@@ -48,9 +46,7 @@ def no_prefill(turns: list[Turn]) -> Iterator[Problem]:
 def call_follows_user(turns: list[Turn]) -> Iterator[Problem]:
     for index, (before, turn) in enumerate(pairwise(turns), 1):
         if turn.calls and before.role != "user":
-            yield Problem(
-                "call-position", f"the call in message {index} follows the model"
-            )
+            yield Problem("call-position", f"the call in message {index} follows the model")
 
 
 def paired_at_once(turns: list[Turn]) -> Iterator[Problem]:
@@ -59,15 +55,11 @@ def paired_at_once(turns: list[Turn]) -> Iterator[Problem]:
     for turn in turns:
         yield from _answer(waiting, turn)
         if turn.role != "tool":
-            yield from (
-                Problem("unanswered-call", f"{call} has no result") for call in waiting
-            )
+            yield from (Problem("unanswered-call", f"{call} has no result") for call in waiting)
             waiting = list(turn.calls)
     # Training data and traces may end on a call, but not halfway through its results.
     if turns and turns[-1].role == "tool":
-        yield from (
-            Problem("unanswered-call", f"{call} has no result") for call in waiting
-        )
+        yield from (Problem("unanswered-call", f"{call} has no result") for call in waiting)
 
 
 def no_final_call(turns: list[Turn]) -> Iterator[Problem]:

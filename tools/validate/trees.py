@@ -41,9 +41,7 @@ def _tree(nodes: Json, up: str, down: str, leaf: str | None) -> Iterator[Problem
 
 
 def chatgpt(conversation: Json) -> Iterator[Problem]:
-    return _tree(
-        conversation["mapping"], "parent", "children", conversation.get("current_node")
-    )
+    return _tree(conversation["mapping"], "parent", "children", conversation.get("current_node"))
 
 
 def open_webui(chat: Json) -> Iterator[Problem]:
@@ -53,9 +51,7 @@ def open_webui(chat: Json) -> Iterator[Problem]:
         return
     branch = ancestry({key: node.get("parentId") for key, node in nodes.items()}, leaf)
     if [message.get("id") for message in chat["messages"]] != branch:
-        yield Problem(
-            "active-branch", "messages[] is not the branch that ends at currentId"
-        )
+        yield Problem("active-branch", "messages[] is not the branch that ends at currentId")
     for copy in chat["messages"]:
         node = nodes.get(copy.get("id"), copy)
         if any(copy.get(key) != node.get(key) for key in ("content", "parentId")):
@@ -66,20 +62,12 @@ def claude(document: Json) -> Iterator[Problem]:
     for conversation in holders(document, "chat_messages"):
         messages = conversation["chat_messages"]
         parents = {m["uuid"]: m.get("parent_message_uuid") for m in messages}
-        parents = {
-            key: None if up == _CLAUDE_ROOT else up for key, up in parents.items()
-        }
+        parents = {key: None if up == _CLAUDE_ROOT else up for key, up in parents.items()}
         yield from links(parents, conversation.get("current_leaf_message_uuid"))
         for message in messages:
             content = message.get("content", [])
-            if (
-                not content
-                and not message.get("text")
-                and not message.get("attachments")
-            ):
+            if not content and not message.get("text") and not message.get("attachments"):
                 yield Problem("empty-parts", f"{message['uuid']} has no content")
             kinds = [block["type"] for block in content]
             if kinds.count("tool_use") != kinds.count("tool_result"):
-                yield Problem(
-                    "unanswered-call", f"calls and results differ in {message['uuid']}"
-                )
+                yield Problem("unanswered-call", f"calls and results differ in {message['uuid']}")

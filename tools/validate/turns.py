@@ -36,9 +36,7 @@ def is_langchain(value: Json) -> bool:
 
 def is_message(value: Json) -> bool:
     keys = ("role", "from", "parts")
-    return isinstance(value, dict) and (
-        any(key in value for key in keys) or is_langchain(value)
-    )
+    return isinstance(value, dict) and (any(key in value for key in keys) or is_langchain(value))
 
 
 def message_lists(document: Json) -> list[list[Json]]:
@@ -53,9 +51,7 @@ def blocks(content: Json) -> list[Json]:
 
 def _turn(role: str, parts: Json, text_key: str = "text") -> Turn:
     texts = [part[text_key] for part in blocks(parts) if text_key in part]
-    texts = (
-        [parts] if isinstance(parts, str) else [t for t in texts if isinstance(t, str)]
-    )
+    texts = [parts] if isinstance(parts, str) else [t for t in texts if isinstance(t, str)]
     return Turn(_ROLES.get(role, role), texts, empty=not parts)
 
 
@@ -116,17 +112,11 @@ def sharegpt(message: Json) -> Turn:
 
 def langchain(message: Json) -> Turn:
     fields = message.get("kwargs") or message.get("data") or message
-    kind = (
-        message["id"][-1].removesuffix("Message").lower()
-        if "lc" in message
-        else message["type"]
-    )
+    kind = message["id"][-1].removesuffix("Message").lower() if "lc" in message else message["type"]
     turn = _turn(kind, fields["content"])
     turn.calls = [call["id"] for call in fields.get("tool_calls") or []]
     # A copy of a call is sent to the provider too, so it needs its result as well.
-    copies = [
-        b for b in blocks(fields["content"]) if "input" in b and b["type"] == "tool_use"
-    ]
+    copies = [b for b in blocks(fields["content"]) if "input" in b and b["type"] == "tool_use"]
     copies += fields.get("additional_kwargs", {}).get("tool_calls") or []
     turn.calls = list(dict.fromkeys(turn.calls + [call["id"] for call in copies]))
     if "tool_call_id" in fields:

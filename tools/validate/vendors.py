@@ -49,9 +49,7 @@ def _typed(vendor: str, params: Json, body: Json) -> Iterator[Problem]:
     # Built outside the attempt: a schema that cannot be built is not the file's fault.
     validator = _validator(params)
     # Stored conversations often omit the model.
-    return _attempt(
-        vendor, lambda: validator.validate_python({"model": "m", **body}, strict=True)
-    )
+    return _attempt(vendor, lambda: validator.validate_python({"model": "m", **body}, strict=True))
 
 
 def openai_chat(body: Json) -> Iterator[Problem]:

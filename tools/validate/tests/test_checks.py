@@ -145,9 +145,7 @@ def changed(document, path, value):
     return document
 
 
-@pytest.mark.parametrize(
-    "path", samples(FIXTURES), ids=lambda path: f"{path.parent.name}/{path.name}"
-)
+@pytest.mark.parametrize("path", samples(FIXTURES), ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_fixture_is_valid(path):
     document = load(path)
     assert problems(path.parent.name, document) == []

@@ -31,9 +31,7 @@ PLANTED = next(variants("plain", CLEAN))
 def test_outcome_is_judged(tmp_path, output, report, failure):
     save(tmp_path / "a.sanitized.json", output)
     (tmp_path / "a.json.risk.jsonl").write_text(json.dumps(report))
-    found = planted_failure(
-        Case("plain", tmp_path, PLANTED, tmp_path / "a.json", frozenset()), tmp_path
-    )
+    found = planted_failure(Case("plain", tmp_path, PLANTED, tmp_path / "a.json", frozenset()), tmp_path)
     assert found is None if failure is None else failure in found
 
 
