@@ -77,7 +77,7 @@ impl Args {
         let verification = verify(&settings, &policy.sanitizer()?)?;
 
         if verification.has_other_policy {
-            print_warning("the fresh scan has other options than `sanitize` had, so the two may disagree".to_owned());
+            print_warning("`sanitize` had other options or a judge, so the fresh scan may disagree with it".to_owned());
         } else if verification.has_other_detector {
             print_warning("the report comes from another detector version, so the two may disagree".to_owned());
         }

@@ -22,7 +22,7 @@ const REMOVED: Style = AnsiColor::Red.on_default();
 const ADDED: Style = AnsiColor::Green.on_default();
 
 /// Bytes of the record, and those that replace them.
-#[derive(Debug, PartialEq)]
+#[derive(Clone)]
 struct Hunk {
     old: Range<usize>,
     new: Range<usize>,
@@ -71,25 +71,33 @@ pub(crate) fn render(record: &Record, new: &str, reports: &[&Report], quotes: bo
 
 /// Changes so close that their contexts would overlap form one hunk.
 fn hunks(old: &str, new: &str) -> Vec<Hunk> {
-    let (old_words, new_words) = (words(old), words(new));
-    let length = |words: &[&str]| words.iter().map(|word| word.len()).sum::<usize>();
-    let (mut hunks, mut at) = (Vec::<Hunk>::new(), Hunk { old: 0..0, new: 0..0 });
-    for change in capture_diff_slices(Algorithm::Myers, &old_words, &new_words) {
-        at.old = at.old.end..at.old.end + length(&old_words[change.old_range()]);
-        at.new = at.new.end..at.new.end + length(&new_words[change.new_range()]);
+    // Words repeat too much to align a whole record by, so strings are aligned first.
+    let strings = changes(old, new, Hunk { old: 0..old.len(), new: 0..new.len() }, &['"', '\n']);
+    let mut hunks: Vec<Hunk> = Vec::new();
+    for change in strings.into_iter().flat_map(|within| changes(old, new, within, &[' ', '"', '\\', '。', '，'])) {
         match hunks.last_mut() {
-            _ if change.tag() == DiffTag::Equal => {}
-            Some(last) if at.old.start - last.old.end <= 2 * CONTEXT => {
-                (last.old.end, last.new.end) = (at.old.end, at.new.end);
+            Some(last) if change.old.start - last.old.end <= 2 * CONTEXT => {
+                (last.old.end, last.new.end) = (change.old.end, change.new.end);
             }
-            _ => hunks.push(Hunk { old: at.old.clone(), new: at.new.clone() }),
+            _ => hunks.push(change),
         }
     }
     hunks
 }
 
-fn words(text: &str) -> Vec<&str> {
-    text.split_inclusive([' ', '\n', '"', '\\', '。', '，']).collect()
+/// What differs `within` the two texts, in pieces that end at `breaks`.
+fn changes(old: &str, new: &str, within: Hunk, breaks: &[char]) -> Vec<Hunk> {
+    let mut at = Hunk { old: 0..within.old.start, new: 0..within.new.start };
+    let [old, new]: [Vec<&str>; 2] =
+        [&old[within.old], &new[within.new]].map(|text| text.split_inclusive(breaks).collect());
+    let length = |pieces: &[&str]| pieces.iter().map(|piece| piece.len()).sum::<usize>();
+    let mut changes = Vec::new();
+    for change in capture_diff_slices(Algorithm::Patience, &old, &new) {
+        at.old = at.old.end..at.old.end + length(&old[change.old_range()]);
+        at.new = at.new.end..at.new.end + length(&new[change.new_range()]);
+        changes.extend((change.tag() != DiffTag::Equal).then(|| at.clone()));
+    }
+    changes
 }
 
 /// `range` and the text around it on the same lines. An ellipsis marks where a line is cut.
@@ -110,6 +118,14 @@ fn in_context(text: &str, range: &Range<usize>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn many_removals_from_a_repetitive_record_stay_apart() {
+        let message = |number| format!("{{\"role\": \"user\", \"content\": \"Line {number} of a talk.\"}}, ");
+        let old: String = (0..5000).map(message).collect();
+        let new: String = (0..5000).filter(|number| number % 10 != 5).map(message).collect();
+        assert_eq!(hunks(&old, &new).len(), 500);
+    }
 
     #[test]
     fn hunks_turn_the_old_text_into_the_new() {

@@ -18,11 +18,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use walkdir::WalkDir;
 
 use crate::engine::Sanitizer;
-use crate::input::walk;
 use compare::Verification;
-use ledger::{Entry, Ledger, Side};
+use ledger::{Entry, Fate, Ledger, Side};
 use pairing::Names;
 use survey::Surveyor;
 
@@ -89,10 +89,13 @@ impl<'a> Verifier<'a> {
         let (Settings { sanitized: folder, original, .. }, ledger) = (self.settings, self.ledger);
         let names = Names::new(ledger);
         let mut missing: BTreeSet<usize> = (0..ledger.sources.len()).collect();
-        for walk::Found { path, fault, .. } in walk::files(folder, true) {
-            if let Some(fault) = fault {
-                self.verification.note(&path, None, "unreadable", fault);
-            } else if let Some(source) = names.source_of(&path).filter(|source| missing.remove(source)) {
+        // An output keeps its input's extension, which may be any.
+        for found in WalkDir::new(folder).sort_by_file_name() {
+            let path = found?.into_path();
+            if !path.is_file() {
+                continue;
+            }
+            if let Some(source) = names.source_of(&path).filter(|source| missing.remove(source)) {
                 let entries = self.file(&path, Some(ledger.entries_of(source)));
                 if let Some(originals) = original {
                     let beside = originals.join(path.strip_prefix(folder)?);
@@ -103,8 +106,14 @@ impl<'a> Verifier<'a> {
             }
         }
         for source in missing {
-            let text = format!("there is no output for {}", ledger.sources[source].name);
-            self.verification.note(folder, None, "lost", text);
+            let entries = ledger.entries_of(source);
+            // An input of which every record was left out gets no output.
+            if entries.iter().all(|entry| matches!(entry.fate, Fate::LeftOut { .. })) {
+                self.account_for(entries);
+            } else {
+                let text = format!("there is no output for {}", ledger.sources[source].name);
+                self.verification.note(folder, None, "lost", text);
+            }
         }
         Ok(())
     }
@@ -114,12 +123,16 @@ impl<'a> Verifier<'a> {
         let survey = self.surveyor.survey(path, entries.unwrap_or(&self.ledger.entries), Side::Sanitized);
         let entries = entries.unwrap_or_else(|| pairing::closest(self.ledger, &survey.units));
         self.verification.files += 1;
-        self.verification.account_for(&self.settings.report, entries);
+        self.account_for(entries);
         self.verification.compare(path, entries, survey, Side::Sanitized);
+        entries
+    }
+
+    fn account_for(&mut self, entries: &[Entry]) {
+        self.verification.account_for(&self.settings.report, entries);
         if let Some(folder) = &self.settings.review_dir {
             self.verification.find_diverted(folder, entries);
         }
-        entries
     }
 
     fn original(&mut self, path: &Path, entries: &[Entry]) {

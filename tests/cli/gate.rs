@@ -124,6 +124,14 @@ fn a_baseline_survives_moves_and_renames() {
 }
 
 #[test]
+fn a_baseline_or_audit_log_in_the_scanned_tree_does_not_fail_the_gate() {
+    let sandbox = with_baseline();
+    sandbox.write("chat.json", chat("c", ATTACK)).run("check chat.json --audit-log audit.jsonl").exits(13);
+    let summary = sandbox.run("check . --baseline accepted.jsonl").exits(0).stdout;
+    assert!(summary.contains("1 conversation in 1 file: 1 clean. 2 files skipped."), "{summary}");
+}
+
+#[test]
 fn a_changed_payload_or_another_speaker_does_not_pass_the_baseline() {
     let sandbox = with_baseline();
     let from_assistant = json!([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": ATTACK}]);

@@ -197,6 +197,15 @@ fn a_file_finds_its_part_of_a_report_on_several() {
 }
 
 #[test]
+fn a_folder_verifies_with_any_file_name_and_with_an_input_that_gave_no_output() {
+    let sandbox = Sandbox::new();
+    sandbox.write("chat.txt", chat("a", ATTACK)).write("broken.jsonl", "{broken\n");
+    sandbox.run("sanitize chat.txt broken.jsonl --report r").exits(1);
+    let summary = sandbox.run("verify . --report r --original .").exits(0).stdout;
+    assert_eq!(summary, "Verified 1 conversation in 1 file. 1 record left out.\n");
+}
+
+#[test]
 fn a_report_without_receipts_proves_nothing() {
     let sandbox = sanitized("");
     sandbox.write("chats.jsonl.risk.jsonl", sandbox.run("check chats.jsonl --format json").stdout);
