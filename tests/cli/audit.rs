@@ -179,7 +179,7 @@ fn four_writers_lose_nothing_though_one_is_killed_and_a_later_edit_shows() {
         let (mut output, mut finished) = (BufReader::new(stdout).lines(), Vec::new());
         let id_of = |line: String| serde_json::from_str::<Value>(&line).ok().map(|record| record["id"].to_string());
         for round in 0..ROUNDS {
-            let text = |index: usize| if index % 5 == 0 { ATTACK } else { "Hello" };
+            let text = |index: usize| if index.is_multiple_of(5) { ATTACK } else { "Hello" };
             let batch = (0..BATCH).map(|index| chat(&format!("{writer}-{round}-{index}"), text(index)) + "\n");
             stdin.write_all(batch.collect::<String>().as_bytes()).unwrap();
             if (writer, round) == (0, ROUNDS / 2) {
