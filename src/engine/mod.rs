@@ -126,7 +126,9 @@ impl Sanitizer {
             .map(|(position, conversation)| Case { position, conversation, detected: self.scan(conversation) })
             .collect();
         if let Some(judge) = &self.judge {
-            cases.iter_mut().try_for_each(|case| judge.consult(&mut case.detected, &self.detector))?;
+            // Other JSON in a scanned folder, such as credentials, must not be sent anywhere.
+            let mut judged = cases.iter_mut().filter(|case| case.conversation.format != format::UNKNOWN);
+            judged.try_for_each(|case| judge.consult(&mut case.detected, &self.detector))?;
         }
 
         for round in 0..MAX_ROUNDS {

@@ -1,6 +1,6 @@
 //! Finds the conversations that were reported. Text is shown only when it is provably theirs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,7 @@ use crate::engine::Sanitizer;
 use crate::format;
 use crate::input::{Frame, Place, Reader, Record, Source, walk};
 use crate::json::Document;
+use crate::report::Report;
 
 /// Once the timelines take this much, the remaining conversations show only their evidence.
 const MAX_TIMELINE_BYTES: usize = 192 << 20;
@@ -39,9 +40,14 @@ struct Seeker<'a> {
 }
 
 pub(super) fn attach(review: &mut Review, search: &Search<'_>, sanitizer: &Sanitizer) {
-    let mut groups: BTreeMap<(String, usize), Vec<usize>> = BTreeMap::new();
-    for (index, entry) in review.entries.iter().enumerate() {
-        groups.entry((entry.report.source.clone(), entry.origin)).or_default().push(index);
+    // Each file is read once, however many reports point to it.
+    let mut files: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
+    let mut known = FxHashMap::default();
+    for (index, Entry { report, origin, .. }) in review.entries.iter().enumerate() {
+        let find = || candidates(report, &review.reports[*origin]);
+        for path in known.entry((&report.source, &report.diverted, origin)).or_insert_with(find).iter() {
+            files.entry(path.clone()).or_default().push(index);
+        }
     }
     let mut failed: FxHashMap<&str, FxHashSet<usize>> = FxHashMap::default();
     for failure in &review.failures {
@@ -49,14 +55,12 @@ pub(super) fn attach(review: &mut Review, search: &Search<'_>, sanitizer: &Sanit
     }
     let max_record_bytes = search.max_record_bytes;
     let mut seeker = Seeker { entries: &mut review.entries, sanitizer, max_record_bytes, timeline_bytes: 0 };
-    for ((source, origin), indices) in groups {
+    for (path, indices) in files {
         let mut wanted = seeker.wanted(indices.iter().copied());
-        wanted.failed = failed.get(source.as_str()).cloned().unwrap_or_default();
-        for path in candidates(&source, &review.reports[origin]) {
-            indices.iter().for_each(|&index| seeker.entries[index].note_source_exists());
-            seeker.read(&path, &mut wanted);
-            review.files_read.push(path);
-        }
+        wanted.failed = failed.get(seeker.entries[indices[0]].report.source.as_str()).cloned().unwrap_or_default();
+        indices.iter().for_each(|&index| seeker.entries[index].note_source_exists());
+        seeker.read(&path, &mut wanted);
+        review.files_read.push(path);
     }
     let mut wanted = seeker.wanted(0..seeker.entries.len());
     for path in search.paths {
@@ -69,14 +73,17 @@ pub(super) fn attach(review: &mut Review, search: &Search<'_>, sanitizer: &Sanit
     }
 }
 
-/// The path as it was reported, and the places beside the report where the file may have moved with it.
-fn candidates(source: &str, report: &str) -> Vec<PathBuf> {
-    let (source, folder) = (Path::new(source), Path::new(report).parent().unwrap_or(Path::new("")));
-    let named_after = report.strip_suffix(walk::REPORT_SUFFIX).map(PathBuf::from);
-    let places = [Some(source.to_owned()), Some(folder.join(source)), source.file_name().map(|name| folder.join(name))];
-    let mut seen = FxHashSet::default();
-    let existing = places.into_iter().chain([named_after]).flatten().filter_map(|path| path.canonicalize().ok());
-    existing.filter(|path| path.is_file() && seen.insert(path.clone())).collect()
+/// The paths that the report gives, and the places beside its file to which the source may have moved with it.
+fn candidates(report: &Report, report_path: &str) -> BTreeSet<PathBuf> {
+    let (source, folder) = (Path::new(&report.source), Path::new(report_path).parent().unwrap_or(Path::new("")));
+    let places = [
+        Some(source.to_owned()),
+        report.diverted.as_ref().map(PathBuf::from),
+        Some(folder.join(source)),
+        source.file_name().map(|name| folder.join(name)),
+        report_path.strip_suffix(walk::REPORT_SUFFIX).map(PathBuf::from),
+    ];
+    places.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).filter(|path| path.is_file()).collect()
 }
 
 impl Entry {

@@ -163,8 +163,9 @@ impl<'a> Console<'a> {
     pub fn close(self, plan: &Plan, sanitizer: &Sanitizer) -> anyhow::Result<Tally> {
         let State { destination, mut tally, .. } = self.state.into_inner().unwrap_or_else(|poison| poison.into_inner());
         if !self.settings.allow_empty {
+            let but = if tally.failures > 0 { " that could be processed" } else { "" };
             let missing = self.settings.ids.iter().filter(|id| !tally.ids.contains(*id));
-            let mut errors: Vec<String> = missing.map(|id| format!("no conversation has the id {id:?}")).collect();
+            let mut errors: Vec<String> = missing.map(|id| format!("no conversation{but} has the id {id:?}")).collect();
             if errors.is_empty() && tally.records() + tally.failures == 0 {
                 errors.push("no conversation found; pass --allow-empty if that is expected".to_owned());
             }

@@ -82,6 +82,7 @@ fn a_span_in_nested_json_lands_on_its_passage() {
     let sandbox = Sandbox::new();
     sandbox.write("a.json", messages.to_string()).run("sanitize a.json").exits(13);
     let timeline = &review(&sandbox, "a.json.risk.jsonl")["entries"][0]["timeline"];
+    assert_eq!(timeline["turns"][1]["texts"].as_array().unwrap().len(), 2, "keys are labels, not texts");
     assert!(runs_with("flag", &timeline["turns"][1]).starts_with(ATTACK));
     assert_eq!(
         (&timeline["turns"][1]["texts"][1]["key"], &timeline["matches_receipt"]),
@@ -159,4 +160,14 @@ fn bad_input_is_named_and_nothing_is_written() {
         sandbox.run(&format!("review {arguments}")).exits(code).complains(cause);
     }
     assert_eq!(sandbox.files().iter().map(|file| sandbox.bytes(file)).collect::<Vec<_>>(), before);
+}
+
+#[test]
+fn a_review_folder_is_enough_to_show_what_came_from_stdin() {
+    let sandbox = Sandbox::new();
+    let input = [chat("a", "Hello"), chat("b", ATTACK)].join("\n");
+    sandbox.pipe("sanitize - --review-dir held --report run.jsonl", input).exits(13);
+    for reports in ["held", "run.jsonl"] {
+        assert_eq!(runs_with("flag", &review(&sandbox, reports)["entries"][0]["timeline"]["turns"][0]), ATTACK);
+    }
 }

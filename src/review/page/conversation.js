@@ -92,7 +92,7 @@ class ConversationView {
   }
 
   #failure({ name, failure }) {
-    const where = [failure.source, failure.line !== null && `line ${failure.line}`];
+    const where = [failure.source, failure.line !== null && `line ${failure.line}`, failure.diverted && `kept in ${failure.diverted}`];
     return [
       this.#header(name, "error", where),
       element("p.summary", visible(failure.error)),
@@ -114,6 +114,7 @@ class ConversationView {
     const list = (title, parts) => parts?.length && `${title}: ${parts.map(({ kind, pointer }) => `${words(kind)} at ${pointer}`).join(", ")}.`;
     const notices = [
       !timeline && ABSENCES[absence],
+      report.diverted && `It is absent from the output, and lies unchanged in ${report.diverted}.`,
       report.receipt?.clean === false && "The output is not clean: something blocked is still in it.",
       list("Kept unread", report.uninspected),
       list("Repairs", report.repairs),
@@ -174,37 +175,45 @@ class ConversationView {
     const content = dropped || texts.some(isChanged)
       ? element("div.pair", element("div.before", element("h4", "Before"), side(textBefore)), element("div.after", element("h4", "After"), after()))
       : side(textBefore);
-    const findings = inBatches(flags, (flag) => this.#finding(flag), "finding");
+    const decisions = [...Map.groupBy(flags, (flag) => flag.fingerprint).values()];
+    const findings = inBatches(decisions, (alike) => this.#finding(alike), "finding");
     const body = element("div.body", steps.length > 0 && element("p.events", steps.map(event)), content, findings);
     return element(flags.length || dropped ? "section.turn.flagged" : "section.turn", { id: `turn-${place}` }, rails(this.#chains, place), who, body);
   }
 
-  #finding(flag) {
+  /** Flags with one fingerprint stand or fall together, so they are shown as one, by the gravest. */
+  #finding(alike) {
+    const [flag] = alike.toSorted((a, b) => LEVELS.indexOf(a.severity) - LEVELS.indexOf(b.severity));
+    const distinct = (property) => [...new Set(alike.map((flag) => flag[property]))];
     const label = `False alarm: ${words(flag.category)} in ${placeName(placeOf(flag.index))}`;
     const attributes = { type: "button", "aria-label": label, "aria-pressed": this.#marks.isAccepted(flag) };
     const button = element("button", { ...attributes, click: () => this.toggleFalseAlarm([flag]) }, "False alarm");
     this.#buttons.set(button, flag);
     const others = this.#copies.get(flag.fingerprint) - 1;
     const facts = [
+      alike.length > 1 && `${number(alike.length)} passages`,
       `confidence ${flag.confidence}`,
       flag.accepted ? "in the baseline" : FATES[flag.action],
       others > 0 && `same text in ${counted(others, "other conversation")}`,
     ];
     const rationale = Object.hasOwn(this.#review.rules, flag.rule) && this.#review.rules[flag.rule];
+    const caption = this.#item.timeline ? "Reads as " : "Evidence ";
+    const quote = (evidence) => element("p.reads", element("small", caption), element("bdi", visible(evidence)));
     return element("div.finding", { "data-level": flag.severity },
       element("div",
         element("p", badge(flag.severity), " ", element("b", visible(words(flag.category))), " ",
-          element("code", { title: flag.pointer }, visible(flag.rule)), " ", element("small", facts.filter(Boolean).join(" · "))),
+          element("code", { title: flag.pointer }, visible(distinct("rule").join(" "))), " ", element("small", facts.filter(Boolean).join(" · "))),
         rationale && element("p.rationale", rationale),
-        this.#isNews(flag) && element("p.reads", element("small", this.#item.timeline ? "Reads as " : "Evidence "), element("bdi", visible(flag.evidence)))),
+        inBatches(this.#unseen(distinct("evidence"), flag.index), quote, "passage")),
       button);
   }
 
-  /** Whether the evidence says more than the turn shows, as it does for a decoded passage. */
-  #isNews({ evidence, index }) {
+  /** The evidence that says more than its turn shows, as it does for a decoded passage. */
+  #unseen(evidence, index) {
     const { timeline } = this.#item;
     const texts = (index === null ? timeline?.outside : timeline?.turns[index].texts) ?? [];
-    return evidence && !texts.some(({ runs }) => runs.map((run) => run.text).join("").includes(evidence.replace(/…$/, "")));
+    const shown = texts.flatMap(({ runs }) => runs.map((run) => run.text)).join("");
+    return evidence.filter((text) => text && !shown.includes(text.replace(/…$/, "")));
   }
 }
 

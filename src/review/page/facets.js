@@ -15,8 +15,8 @@ class Facets {
     this.#facets = [
       facet("Risk", (item) => [item.level], LEVELS),
       facet("Spread", (item) => [item.verdict], VERDICTS),
-      facet("Category", (item) => item.categories),
       facet("Status", (item) => [marks.status(item)], null, ["open", "confirmed", "false alarm"]),
+      facet("Category", (item) => item.categories),
     ].filter(({ all }) => all.length > 0);
 
     for (const facet of this.#facets) {
@@ -27,7 +27,7 @@ class Facets {
       const button = (value) => {
         const level = facet.title === "Risk" ? value : null;
         const parts = [element("span.name", visible(words(value))), element("span.count"), element("span.meter")];
-        return element("button.facet", { type: "button", "data-level": level, click: toggle(value) }, parts);
+        return element("button.facet", { type: "button", title: words(value), "data-level": level, click: toggle(value) }, parts);
       };
       facet.buttons = facet.all.map(button);
       byId("facets").append(element("div", { role: "group", "aria-label": facet.title }, element("h2", facet.title), facet.buttons));
@@ -53,6 +53,7 @@ class Facets {
         const [button, count] = [facet.buttons[index], counts.get(value) ?? 0];
         button.setAttribute("aria-pressed", facet.chosen.has(value));
         button.querySelector(".count").textContent = number(count);
+        button.classList.toggle("unused", count === 0);
         button.style.setProperty("--share", count / Math.max(candidates.length, 1));
       });
     }

@@ -68,10 +68,10 @@ class List {
       "data-status": status,
       click: () => this.#select(index),
     };
-    const kinds = [VERDICTS.includes(item.verdict) && item.verdict, ...item.categories.map(words)].filter(Boolean);
+    const kinds = [item.kind, VERDICTS.includes(item.verdict) && item.verdict].filter(Boolean);
     const row = element("div.row", attributes,
       element("p.title", element("bdi", visible(item.name)), status !== "open" && element("span.status", status), badge(item.level)),
-      element("p.kinds", visible(kinds.join(" · ") || "not processed")),
+      element("p.kinds", visible(kinds.join(" · "))),
       element("p.teaser", element("bdi", visible(item.teaser))));
     row.style.top = `${index * ROW_HEIGHT}px`;
     return row;

@@ -15,6 +15,7 @@ function flaggedItem(entry) {
     name: report.id ?? `${report.source} #${report.conversation}`,
     level: report.risk_level,
     verdict: report.persistence.verdict,
+    kind: words(lead.category),
     categories: [...new Set(flags.map((flag) => flag.category))],
     teaser: lead.evidence ?? report.sanitization_summary,
     searched: searched.join("\n").toLowerCase(),
@@ -24,7 +25,7 @@ function flaggedItem(entry) {
 function failedItem(failure) {
   const name = failure.conversation === null ? failure.source : `${failure.source} #${failure.conversation}`;
   const searched = `${name}\n${failure.error}`.toLowerCase();
-  return { failure, flags: [], name, level: "error", verdict: "none", categories: [], teaser: failure.error, searched };
+  return { failure, flags: [], name, level: "error", verdict: "none", kind: "not processed", categories: [], teaser: failure.error, searched };
 }
 
 const rank = (order, value) => (order.includes(value) ? order.indexOf(value) : order.length);
