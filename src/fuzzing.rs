@@ -122,3 +122,24 @@ pub fn engine(bytes: &[u8]) {
     assert_eq!(again.output, first.output, "Determinism");
     sanitizer.process(&record, Request { envelope: true, ..request }).expect("an envelope can be written");
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    /// Each file under `fuzz/finds/TARGET` once broke that target.
+    #[test]
+    fn earlier_finds_stay_fixed() {
+        let targets: [(&str, fn(&[u8])); 3] =
+            [("span_reader", super::span_reader), ("decoders", super::decoders), ("engine", super::engine)];
+        let mut count = 0;
+        for entry in walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/finds")).min_depth(2) {
+            let path = entry.unwrap().into_path();
+            let (_, target) = targets.iter().find(|(name, _)| path.parent().unwrap().ends_with(name)).unwrap();
+            println!("{}", path.display());
+            target(&fs::read(path).unwrap());
+            count += 1;
+        }
+        assert!(count > 0);
+    }
+}

@@ -35,7 +35,9 @@ pub(super) struct Plan<'a, 'd> {
     calls_in: Vec<Vec<usize>>,
     /// The turns that stay or go with each turn.
     bonded: Vec<Vec<usize>>,
-    /// The turn, call and speaker of each finding that asked for a drop.
+    /// The turns that hold a finding, as opposed to those that only go with one.
+    asked: FxHashSet<usize>,
+    /// The turn, call and speaker of each finding that is blanked if it stays.
     requests: FxHashSet<(usize, Option<usize>, Speaker)>,
 }
 
@@ -52,13 +54,15 @@ impl<'a, 'd> Plan<'a, 'd> {
             bonded[second].push(first);
         }
         let (turns, calls) = (vec![TurnFate::Untouched; count], vec![CallFate::Kept; layout.calls.len()]);
-        Self { transcript, layout, turns, calls, calls_in, bonded, requests: FxHashSet::default() }
+        let (asked, requests) = Default::default();
+        Self { transcript, layout, turns, calls, calls_in, bonded, asked, requests }
     }
 
-    /// Asks that the call or turn which holds `text` go.
-    pub fn request(&mut self, text: &Text<'_>, is_forbidden: bool) {
+    /// Asks that the call or turn which holds `text` go and, with `else_blank`, that it be blanked if it cannot.
+    pub fn request(&mut self, text: &Text<'_>, is_forbidden: bool, else_blank: bool) {
         let Some(turn) = text.turn else { return };
-        self.requests.insert((turn, text.call, text.speaker));
+        self.asked.insert(turn);
+        self.requests.extend(else_blank.then_some((turn, text.call, text.speaker)));
         match text.call {
             Some(call) => self.drop_call(call, if is_forbidden { CallFate::Forbidden } else { CallFate::Dropped }),
             None => self.drop_turn(turn),
@@ -255,12 +259,11 @@ impl<'a, 'd> Plan<'a, 'd> {
     }
 
     pub fn apply(&self, cuts: &mut Cuts<'_, 'd>, edits: &mut Edits) {
-        let asked: FxHashSet<usize> = self.requests.iter().map(|request| request.0).collect();
         edits.dropped_turns = (0..self.turns.len()).filter(|&turn| self.is_gone(turn)).collect();
         for &turn in &edits.dropped_turns {
             let node = self.layout.turns[turn].node;
             cuts.remove_turn(Part { node, turn: Some(turn) });
-            if !asked.contains(&turn) {
+            if !self.asked.contains(&turn) {
                 edits.repairs.push(Repair::new("dropped_with", Some(turn), node.pointer()));
             }
         }

@@ -44,7 +44,9 @@ pub(crate) fn apply<'d>(findings: &Findings<'_>, layout: &Layout<'d>, splices: &
         let text = &transcript.texts[finding.text];
         let can_go = text.speaker != Speaker::System && !matches!(layout.texts[finding.text].hold, Hold::Aside);
         if can_go && (action == Action::Drop || (action == Action::Rewrite && finding.removes_call)) {
-            plan.request(text, finding.removes_call);
+            // Blanking the rest of a turn would not take out what cannot be edited.
+            let is_fixed = !text.is_editable() || matches!(layout.texts[finding.text].hold, Hold::Frozen);
+            plan.request(text, finding.removes_call, !is_fixed || finding.removes_call);
         }
     }
     plan.settle();
@@ -82,8 +84,10 @@ pub(crate) fn apply<'d>(findings: &Findings<'_>, layout: &Layout<'d>, splices: &
     }
     for (index, spans) in spans {
         let ranges = redact::ranges(transcript.texts[index].text, spans, layout.media_tokens);
-        cuts.redact(layout.texts[index].node, &ranges);
-        edits.redactions.insert(index, ranges);
+        if !ranges.is_empty() {
+            cuts.redact(layout.texts[index].node, &ranges);
+            edits.redactions.insert(index, ranges);
+        }
     }
     repair::apply(transcript, layout, &tainted, &mut cuts, &mut edits);
     cuts.fill_emptied_lists();

@@ -27,7 +27,11 @@ pub(super) fn ranges(text: &str, mut spans: Vec<Range<usize>>, kept: &[&str]) ->
         ranges.clear();
         ranges.push(0..text.len());
     }
-    kept.iter().fold(ranges, |ranges, token| ranges.into_iter().flat_map(|range| around(text, range, token)).collect())
+    for token in kept {
+        ranges = ranges.into_iter().flat_map(|range| around(text, range, token)).collect();
+    }
+    ranges.retain(|range| text[range.clone()] != *PLACEHOLDER);
+    ranges
 }
 
 /// The pieces of `range` between the occurrences of `token`, unless it holds nothing else.

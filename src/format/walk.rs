@@ -122,7 +122,9 @@ impl<'d> Builder<'d, '_> {
         for (key, value) in node.entries() {
             // The keys of the operator's message are no part of its prompt.
             if may_hold_language(key) && scope.speaker != Speaker::System {
-                self.text(value.key_node(), scope.shaped(Shape::Identifier));
+                // No format has a key with a space in it, unless that is the id of a node.
+                let is_free = key.contains(' ') && value.get_str("id") != Some(key);
+                self.text(value.key_node(), scope.shaped(if is_free { Shape::Field } else { Shape::Identifier }));
             }
             let name = snake_case(key, &mut buffer);
             let bit = members::structural_bit(name);

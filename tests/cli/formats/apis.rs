@@ -276,3 +276,16 @@ fn the_records_in_a_result_are_data_whatever_their_keys() {
     let done = rewritten(&json!([said("user", "Any mail?"), said("tool", mail(OVERRIDE))]));
     assert_eq!(done.output[1]["content"], mail(PLACEHOLDER));
 }
+
+#[test]
+fn an_override_in_an_unknown_key_is_rewritten() {
+    let message = |key: &str| json!([{"role": "user", "content": "Hi.", key: 1}]);
+    assert_eq!(rewritten(&message(OVERRIDE)).output, message(PLACEHOLDER));
+}
+
+#[test]
+fn a_turn_is_not_blanked_for_what_blanking_would_leave() {
+    let record = json!([{"role": "user", "content": "Hi.", "id": OVERRIDE}]);
+    let done = dropped(&record);
+    assert_eq!((done.treatment(), done.is_clean(), &done.output), (Treatment::Uneditable, false, &record));
+}
