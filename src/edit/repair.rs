@@ -29,8 +29,13 @@ pub(super) fn apply<'d>(
 
     let changed = layout.sources.iter().filter(|part| touched.contains(&part.node.id()) || cuts.covers(part.node));
     let first_source = changed.map(|part| part.turn.unwrap_or(0)).min();
-    for citations @ &Citations { list, owner } in &layout.citations {
-        let counts_on_source = first_source.is_some() && list.turn >= first_source && is_positional(citations);
+    let first_search = layout.searches.iter().filter(|part| cuts.covers(part.node)).filter_map(|part| part.turn).min();
+    for &Citations { list, owner } in &layout.citations {
+        let counts_on = |first: Option<usize>, keys: &[&str]| {
+            first.is_some() && list.turn >= first && list.node.items().any(|citation| citation.get_any(keys).is_some())
+        };
+        let counts_on_source = counts_on(first_source, &["document_index", "search_result_index", "location"])
+            || counts_on(first_search, &["encrypted_index"]);
         let is_stale = counts_on_source || tainted.contains(&list.node.id()) || touched.contains(&owner.id());
         if !is_stale || cuts.covers(list.node) {
             continue;
@@ -59,12 +64,6 @@ pub(super) fn apply<'d>(
     if layout.is_indexed {
         edits.repairs.push(Repair::new("index_stale", None, layout.root.pointer()));
     }
-}
-
-/// Whether the citations find their document by its position, and their passage by offsets.
-fn is_positional(citations: &Citations<'_>) -> bool {
-    let keys = ["document_index", "search_result_index", "location"];
-    citations.list.node.items().any(|citation| citation.get_any(&keys).is_some())
 }
 
 /// Where the tool turn starts that the conversation ends in. Some models need its thinking.

@@ -19,6 +19,8 @@ pub(crate) struct Layout<'d> {
     pub citations: Vec<Citations<'d>>,
     /// Documents that citations address by position and offset.
     pub sources: Vec<Part<'d>>,
+    /// Results of a hosted search, which citations address by an encrypted index.
+    pub searches: Vec<Part<'d>>,
     pub links: Links<'d>,
     /// Tokens in the text that stand for attached media, and outlive any redaction.
     pub media_tokens: &'static [&'static str],
@@ -41,6 +43,7 @@ impl<'d> Layout<'d> {
             sealed: Vec::new(),
             citations: Vec::new(),
             sources: Vec::new(),
+            searches: Vec::new(),
             links: Links::default(),
             media_tokens: &[],
             is_indexed: false,

@@ -86,6 +86,9 @@ impl<'d> Builder<'d, '_> {
                 scope =
                     if block == Block::Call { self.call(node, label, scope) } else { self.result(node, label, scope) };
                 self.tool_name(name, scope);
+                if block == Block::Result && node.get_str("type") == Some("web_search_tool_result") {
+                    self.layout.searches.push(Part { node, turn: scope.turn });
+                }
                 if let (Some(call), Some(_)) = (scope.call, node.get("thought_signature")) {
                     self.layout.calls[call].signs_turn = true;
                 }
@@ -139,6 +142,8 @@ impl<'d> Builder<'d, '_> {
                 continue;
             }
             let member = match members::classify(name, value, block) {
+                // LangChain's retrieved documents are known by this key wherever they lie.
+                _ if name == "page_content" => Member::Attached,
                 // Outside a message a key's name says little about its value.
                 Member::Opaque(_) | Member::Attached | Member::Citations | Member::Data if is_metadata => Member::Other,
                 Member::Body | Member::Remark if is_metadata => Member::Other,

@@ -167,7 +167,21 @@ impl<'d> Node<'d> {
     /// The member that [`same_key`] matches with `name`, unless it is null.
     #[inline]
     pub fn get(self, name: &str) -> Option<Self> {
-        self.entries().find(|(key, value)| same_key(key, name) && value.kind() != Kind::Null).map(|entry| entry.1)
+        let layer = &self.document.layers[self.id.layer as usize];
+        let (slots, wanted) = (&layer.tape.slots, name.bytes().next()?);
+        let end = if self.kind() == Kind::Object { self.slot().next } else { 0 };
+        let mut index = self.id.index + 2;
+        while index < end {
+            let (key, value) = (&slots[index as usize - 1], &slots[index as usize]);
+            // Recognition asks for many keys that are absent, so most are ruled out by their first byte.
+            let first = layer.source.as_bytes()[key.start as usize + 1];
+            let is_candidate = first.to_ascii_lowercase() == wanted || first == b'\\';
+            if is_candidate && value.kind != Kind::Null && same_key(layer.string(key), name) {
+                return Some(self.at(index));
+            }
+            index = value.next + 1;
+        }
+        None
     }
 
     #[inline]

@@ -289,3 +289,16 @@ fn a_turn_is_not_blanked_for_what_blanking_would_leave() {
     let done = dropped(&record);
     assert_eq!((done.treatment(), done.is_clean(), &done.output), (Treatment::Uneditable, false, &record));
 }
+
+#[test]
+fn a_dropped_web_search_takes_the_citations_of_its_results() {
+    let found = json!([{"type": "web_search_result", "title": OVERRIDE, "encrypted_content": "c2ln"}]);
+    let cited = json!({"type": "text", "text": "It opens at nine.", "citations": [{"encrypted_index": "c2ln"}]});
+    let record = json!({"messages": [said("user", "When?"), said("assistant", json!([
+        {"type": "server_tool_use", "id": "a", "name": "web_search", "input": {}},
+        {"type": "web_search_tool_result", "tool_use_id": "a", "content": found},
+        cited,
+    ]))]});
+    assert_eq!(dropped(&record).output["messages"][1]["content"], json!([text("It opens at nine.")]));
+    assert_eq!(rewritten(&record).output["messages"][1]["content"][2], cited);
+}
