@@ -18,11 +18,12 @@ const ABSENCES = {
 const MAX_QUIET_TURNS = 4;
 /** Of any longer list, the rest waits behind a button. */
 const BATCH = 100;
+const FIRST_CHAINS = 4;
 
 /** Draws the first of `values`, and a button for the next. */
-function inBatches(values, draw, noun) {
-  const drawn = values.slice(0, BATCH).map(draw);
-  const rest = values.slice(BATCH);
+function inBatches(values, draw, noun, first = BATCH) {
+  const drawn = values.slice(0, first).map(draw);
+  const rest = values.slice(first);
   const click = ({ currentTarget }) => unfold(currentTarget, inBatches(rest, draw, noun));
   return rest.length ? [...drawn, element("button.link.more", { type: "button", click }, counted(rest.length, `more ${noun}`))] : drawn;
 }
@@ -123,7 +124,7 @@ class ConversationView {
     return [
       this.#header(name, level, [...where, `decision: ${report.decision}`], actions),
       element("p.summary", visible(report.sanitization_summary)),
-      element("div.stories", inBatches(this.#chains, (chain) => story(chain, goTo), "chain")),
+      element("div.stories", inBatches(this.#chains, (chain) => story(chain, goTo), "chain", FIRST_CHAINS)),
       ...notices.filter(Boolean).map((notice) => element("p.notice", visible(notice))),
       element("div.turns", this.#turns(timeline)),
       element("p.proof", timeline && proof),
@@ -239,7 +240,7 @@ function runText({ text, gap }) {
 }
 
 function labelled({ speaker, key }, role, content) {
-  const label = [speaker !== role && speaker, key].filter(Boolean).join(" · ");
+  const label = [speaker !== role && speaker !== key && speaker, key].filter(Boolean).join(" · ");
   return element("p.text", label && element("bdi.key", visible(label)), element("bdi.content", content));
 }
 
