@@ -18,6 +18,11 @@ fn may_hold_language(name: &str) -> bool {
         || (name.len() >= 6 && !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte)))
 }
 
+/// Media and signatures are ASCII, and hold no spaces.
+fn is_prose(node: Node<'_>) -> bool {
+    node.as_str().is_some_and(|text| text.contains(' ') || !text.is_ascii())
+}
+
 impl<'d> Builder<'d, '_> {
     /// Reads a text, a block, or a list of them.
     pub(super) fn walk(&mut self, node: Node<'d>, scope: Scope<'d>) {
@@ -149,6 +154,7 @@ impl<'d> Builder<'d, '_> {
                 Member::Body | Member::Remark if is_metadata => Member::Other,
                 // The ids in a tool's own records pair nothing.
                 Member::Identifier if block == Block::Other && is_result && name != "type" => Member::Data,
+                Member::Opaque(_) if block == Block::Other && is_result && is_prose(value) => Member::Data,
                 member => member,
             };
             self.member(member, value, (node, block), scope);
@@ -203,9 +209,9 @@ impl<'d> Builder<'d, '_> {
         }
     }
 
-    /// Media and signatures hold no spaces. A key's name must not hide prose from the scan.
+    /// A key's name must not hide prose from the scan.
     fn words_in_opaque(&mut self, node: Node<'d>, scope: Scope<'d>) {
-        if node.as_str().is_some_and(|text| text.contains(' ') || !text.is_ascii()) {
+        if is_prose(node) {
             self.text(node, scope);
         }
         node.entries().for_each(|(_, value)| self.words_in_opaque(value.key_node(), scope));

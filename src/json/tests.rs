@@ -72,3 +72,20 @@ fn edits_json_inside_a_string_and_keeps_the_other_escapes() {
     let expected = r#"{"a": "{\"b\": \"\\u0049 \\\"x\\\" \\\" \\ud83d\", \"c\": [1]}", "n": 1.10}"#;
     assert_eq!(splices.apply().0, expected);
 }
+
+#[test]
+fn keys_match_in_any_case_and_however_they_are_escaped() {
+    let document = Document::parse(r#"{"role": null, "\u0052ole": 1, "toolCallId": 2, "": 3}"#, false).unwrap();
+    let found = ["role", "tool_call_id", "tool"].map(|name| document.root().get(name).map(Node::raw));
+    assert_eq!(found, [Some("1"), Some("2"), None]);
+    for word in ["toolUseID", "TOOL_USE_ID", "tool-use-id"] {
+        assert_eq!(snake_case(word, &mut [0; 48]), "tool_use_id");
+    }
+}
+
+#[test]
+fn a_pointer_leads_through_strings_and_wildcards() {
+    let document = Document::parse(r#"{"a/b": "[{\"c\": 1}, {\"c\": 2}]"}"#, false).unwrap();
+    let select = |pointer| document.root().select(pointer).into_iter().map(Node::raw).collect::<Vec<_>>();
+    assert_eq!((select("/a~1b/*/c"), select("/a~1b/1/c"), select("/a")), (vec!["1", "2"], vec!["2"], vec![]));
+}

@@ -272,7 +272,7 @@ fn a_span_with_an_event_for_each_message_is_one_conversation() {
 
 #[test]
 fn the_records_in_a_result_are_data_whatever_their_keys() {
-    let mail = |id: &str| json!([{"type": "mail", "id": id}]);
+    let mail = |id: &str| json!([{"type": "mail", "id": id, "signature": id}]);
     let done = rewritten(&json!([said("user", "Any mail?"), said("tool", mail(OVERRIDE))]));
     assert_eq!(done.output[1]["content"], mail(PLACEHOLDER));
 }
