@@ -127,10 +127,12 @@ pub fn engine(bytes: &[u8]) {
 mod tests {
     use std::fs;
 
+    type Target = fn(&[u8]);
+
     /// Each file under `fuzz/finds/TARGET` once broke that target.
     #[test]
     fn earlier_finds_stay_fixed() {
-        let targets: [(&str, fn(&[u8])); 3] =
+        let targets: [(&str, Target); 3] =
             [("span_reader", super::span_reader), ("decoders", super::decoders), ("engine", super::engine)];
         let mut count = 0;
         for entry in walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/finds")).min_depth(2) {
