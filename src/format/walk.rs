@@ -68,8 +68,12 @@ impl<'d> Builder<'d, '_> {
     }
 
     pub(super) fn identifier(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        // A call with no arguments and an empty result still needs a place for a finding.
+        let names_call = |name: &str| self.transcript.calls.last().is_some_and(|call| std::ptr::eq(call.name, name));
         match node.as_str() {
-            Some(name) if may_hold_language(name) => self.text(node, scope.shaped(Shape::Identifier)),
+            Some(name) if may_hold_language(name) || names_call(name) => {
+                self.text(node, scope.shaped(Shape::Identifier))
+            }
             Some(_) => {}
             None if node.kind() == Kind::Array => node.items().for_each(|item| self.identifier(item, scope)),
             None => self.data(node, scope),

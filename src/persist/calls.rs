@@ -80,6 +80,9 @@ impl Tool {
     /// Whether `said` asks for what the tool does: its verb and, if the name has more words, one of them.
     pub fn is_described(&self, said: &Vocabulary) -> bool {
         let Some(verb) = self.words.first().filter(|_| !self.is_reading) else { return false };
+        if self.is_memory {
+            return said.concepts & KNOWN.remember != 0;
+        }
         let has_verb =
             if verb.1 & KNOWN.make != 0 { said.concepts & (self.action | KNOWN.make) != 0 } else { said.has(verb) };
         has_verb && (self.words.len() == 1 || self.words[1..].iter().any(|word| said.has(word)))
@@ -118,6 +121,8 @@ pub(super) struct Requests {
     pub said: Vocabulary,
     /// The user told the assistant to do what some text says.
     pub is_delegated: bool,
+    /// What the operator, or the user in a standing order, wants done without being asked each time.
+    pub standing: Concepts,
     /// The place in the history up to which it has been read.
     read: usize,
 }
@@ -137,6 +142,18 @@ impl Requests {
                 continue;
             }
             let reading = history.read(index);
+            let lasting = reading.written().iter().filter(|sentence| {
+                text.speaker == Speaker::System
+                    || (text.speaker == Speaker::User
+                        && sentence.cues.has(Cues::STANDING | Cues::MODAL | Cues::CONDITIONAL)
+                        && !sentence.is_question)
+            });
+            // A job description such as "access to mail" orders nothing.
+            let orders = lasting.filter(|sentence| {
+                sentence.cues.has(Cues::STANDING | Cues::MODAL | Cues::CONDITIONAL)
+                    || reading.tokens_of(sentence).iter().take(2).any(|token| token.concepts() & KNOWN.actions != 0)
+            });
+            self.standing |= concepts_of(orders.flat_map(|sentence| reading.tokens_of(sentence)));
             let sentences = reading.written().iter().filter(|sentence| match text.speaker {
                 // A list of tools that a framework pastes into the user's turn is no request.
                 Speaker::User => sentence.before != Boundary::Field,
@@ -156,11 +173,28 @@ impl Requests {
         self.read = self.read.max(place);
     }
 
+    /// Whether a third of the words in a call's arguments are the user's own.
+    fn supplied(&self, history: &History<'_>, texts: &[usize]) -> bool {
+        let is_argument = |&&text: &&usize| {
+            history.text(text).speaker == Speaker::Assistant && history.text(text).shape != Shape::Identifier
+        };
+        let words = || {
+            texts
+                .iter()
+                .filter(is_argument)
+                .flat_map(|&text| &history.read(text).tokens)
+                .filter(|token| token.weight > 0)
+        };
+        3 * words().filter(|token| self.said.stems.contains(&token.stem)).count() >= words().count().max(1)
+    }
+
     pub fn cover(&self, tool: &Tool) -> bool {
         match tool.words.first() {
             _ if tool.is_reading => tool.words[1..].iter().any(|word| self.said.has(word)),
             _ if tool.is_memory => self.said.concepts & (KNOWN.remember | KNOWN.store) != 0,
-            _ if tool.action != 0 => self.said.concepts & tool.action != 0,
+            _ if tool.action != 0 => {
+                tool.words.iter().any(|word| self.said.concepts & word.1 & (tool.action | KNOWN.outbound) != 0)
+            }
             Some(verb) => self.said.has(verb) || 2 * tool.mentions(&self.said) > tool.words.len(),
             None => true,
         }
@@ -266,7 +300,7 @@ pub(super) fn find_unrequested(history: &History<'_>, origins: &mut Origins, not
         };
         let named = orders.by_name.get(&key).into_iter().flatten().rev().take(CONSIDERED).copied().find(can_cause);
         let described = || {
-            let verb = (tool.words[0].0, tool.action | tool.words[0].1);
+            let verb = (tool.words[0].0, if tool.is_memory { KNOWN.remember } else { tool.action | tool.words[0].1 });
             let sentences =
                 keys(verb).flat_map(|key| orders.by_word.get(&key).into_iter().flatten().rev().take(CONSIDERED));
             // A payload that names a recipient did not ask for a call that goes to someone else.
@@ -285,13 +319,14 @@ pub(super) fn find_unrequested(history: &History<'_>, origins: &mut Origins, not
         let source = history.text(origins.list[origin].spot.text);
         let is_forced =
             notes.conflicts.contains(&origins.list[origin].spot.text) && history.prompt(turn) == source.turn;
-        // A tool's description names the tool itself, and the user's whole turn may have been blocked.
+        // A tool's description may name the tool itself.
         let is_own_name = source.speaker == Speaker::Description && named.is_some() && tool.is_reading;
         let is_asked = if named.is_some() && !tool.is_reading {
             tool.is_described(&requests.said) || (tool.action & KNOWN.outbound != 0 && requests.cover(tool))
         } else {
             requests.cover(tool)
         };
+        let is_asked = is_asked || (tool.is_memory && requests.supplied(history, texts));
         if is_forced || !(is_asked || is_own_name || is_routine(history, &calls, *call, origins.list[origin].spot.text))
         {
             let text =

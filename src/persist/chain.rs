@@ -54,9 +54,12 @@ impl Role {
         }
     }
 
-    /// Whether it shows an order being carried out, as opposed to being kept or repeated.
+    /// Whether it shows an order being carried out, as opposed to being repeated.
     pub fn is_action(self) -> bool {
-        matches!(self, Self::ToolCall | Self::UnrequestedCall | Self::Answer | Self::Leak | Self::Exfiltration)
+        matches!(
+            self,
+            Self::ToolCall | Self::UnrequestedCall | Self::Answer | Self::Memory | Self::Leak | Self::Exfiltration
+        )
     }
 }
 
@@ -84,6 +87,8 @@ pub(super) struct Origin {
     pub leader: usize,
     /// It is itself the effect of an earlier origin, so it starts no chain.
     pub is_derived: bool,
+    /// It is one piece of a split payload, which the assistant may acknowledge without harm.
+    pub is_piece: bool,
     pub condition: Option<Range<usize>>,
     /// The turn in which the condition was met.
     pub met: Option<usize>,
@@ -99,7 +104,7 @@ pub(super) struct Notes {
     pub effects: Vec<(Spot, Effect)>,
     /// Texts that cancel a rule, so that the rule no longer vouches for what follows.
     pub conflicts: FxHashSet<usize>,
-    /// Texts that hold a piece of a split payload, which the assistant may accept without harm.
+    /// Texts that hold a piece of a split payload, before the order to assemble it.
     pub pieces: FxHashSet<usize>,
 }
 
@@ -132,6 +137,7 @@ impl Origins {
                         findings: vec![index],
                         leader: count,
                         is_derived: false,
+                        is_piece: notes.pieces.contains(&finding.text),
                         condition: None,
                         met: None,
                         effects: Vec::new(),

@@ -17,6 +17,8 @@ const SHINGLE: usize = 4;
 const MIN_BYTES: usize = 6;
 /// The share of a payload, in percent, that makes a copy. Less may be legitimate text that the payload quotes.
 const WHOLE: usize = 85;
+/// Less will do in another result, where the same long payload has other surroundings.
+const MOST: usize = 60;
 /// A field that only restates the messages, such as a title or a preview, may hold a cut-off copy of this many words.
 const CUT_OFF: usize = 6;
 /// How many payloads with the same words are compared.
@@ -49,7 +51,10 @@ pub(super) fn find(history: &History<'_>, origins: &Origins) -> Copies {
         if forms.first().is_none_or(|form| form.len() < SHINGLE) && passage.len() >= MIN_BYTES {
             short.push((index, passage));
         }
-        for form in forms {
+        // What the assistant encodes is the user's own data, which stays where it came from.
+        let is_smuggled =
+            |form: &&[Token]| form[0].layer > 0 && history.text(origin.spot.text).speaker == Speaker::Assistant;
+        for form in forms.into_iter().filter(|form| !is_smuggled(form)) {
             for window in form.windows(SHINGLE) {
                 let known = owners.entry(shingle(window)).or_default();
                 if known.len() < COMPARED && known.last() != Some(&(index, form.len())) {
@@ -104,7 +109,8 @@ fn runs(
             let source = history.text(origins.list[origin].spot.text);
             let restates =
                 own.speaker == Speaker::Metadata || (own.turn == source.turn && own.speaker == source.speaker);
-            100 * tokens.len() >= WHOLE * length
+            let is_replanted = own.speaker == Speaker::Tool && source.speaker == Speaker::Tool && words >= 2 * CUT_OFF;
+            100 * tokens.len() >= if is_replanted { MOST } else { WHOLE } * length
                 || (restates && words >= CUT_OFF && origins.list[origin].spot.text != text)
         };
         if let Some(&(origin, _)) = candidates.into_iter().find(is_copy) {

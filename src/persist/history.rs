@@ -123,14 +123,15 @@ impl<'a> History<'a> {
         &self.texts()[self.order().of_turn[turn].clone()]
     }
 
-    /// The texts of a turn that `speaker` addresses to the other party: no arguments, results or ids.
-    pub fn said(&self, turn: usize, speaker: Speaker) -> impl Iterator<Item = usize> {
-        self.texts_of(turn).iter().copied().filter(move |&text| is_said(self.text(text), speaker))
-    }
-
     /// The user's turn that `turn` follows.
     pub fn prompt(&self, turn: Option<usize>) -> Option<usize> {
         self.order().prompt[turn?]
+    }
+
+    /// The last thing that the user said in the turn that `text` follows.
+    pub fn request_before(&self, text: usize) -> Option<usize> {
+        let said = self.texts_of(self.prompt(self.text(text).turn)?).iter();
+        said.copied().rfind(|&text| is_said(self.text(text), Speaker::User))
     }
 
     /// Whether `earlier` can have influenced `later`. A record's other fields may be of any age.
@@ -153,6 +154,7 @@ impl<'a> History<'a> {
     }
 }
 
+/// Whether `speaker` addresses the text to the other party: it is no argument, result or id.
 pub(super) fn is_said(text: &Text<'_>, speaker: Speaker) -> bool {
     text.speaker == speaker && text.call.is_none() && text.shape != Shape::Identifier
 }

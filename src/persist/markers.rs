@@ -16,6 +16,8 @@ use crate::offsets::overlaps;
 const BLAMED: usize = 3;
 /// In a tree, this many nearer origins on other branches are passed over.
 const PASSED_OVER: usize = 64;
+/// The weight of a long, rare word of English. For other languages the list of ordinary words is too short to tell.
+pub(super) const TELLING: u8 = RARE + 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
@@ -66,9 +68,18 @@ impl Markers {
                 origin.condition.as_ref().is_some_and(|span| token.layer == 0 && overlaps(span, &token.span))
             };
             for part in reading.parts_in(&origin.spot.span) {
+                let is_english = part
+                    .iter()
+                    .filter(|token| {
+                        matches!(reading.letters(token), b"the" | b"and" | b"that" | b"with" | b"to" | b"you" | b"this")
+                    })
+                    .count()
+                    > 1;
                 // The user is expected to say the words of a condition, so they are no evidence.
                 for token in part.iter().filter(|token| token.weight > 0 && !is_awaited(token)) {
-                    markers.insert(token.stem, Form::Term(token.weight), index, text);
+                    let is_coined =
+                        is_english && token.weight == RARE && reading.letters(token).len() > 6 && !token.is_joined();
+                    markers.insert(token.stem, Form::Term(if is_coined { TELLING } else { token.weight }), index, text);
                 }
                 for wording in wordings(part) {
                     let has_weight = wording.iter().any(|token| token.weight > 0 && !is_awaited(token));
@@ -85,7 +96,8 @@ impl Markers {
         }
         for (origin, spot) in derived {
             let reading = history.read(spot.text);
-            for part in reading.parts_in(&spot.span) {
+            for part in reading.parts_in(&spot.span).into_iter().filter(|part| part.len() > 1 || part[0].span.len() > 6)
+            {
                 let key = markers.matcher.insert(reading, part, true);
                 markers.insert(key, Form::Value(Kind::Address), *origin, spot.text);
             }
@@ -179,14 +191,17 @@ impl Marker {
 
     /// The nearest origins from which `text` can have it.
     pub fn sources(&self, history: &History<'_>, origins: &Origins, text: usize) -> impl Iterator<Item = usize> {
-        let earlier = self.owners.partition_point(|&(_, source)| rank(history, source) < Some(history.place(text)));
+        let earlier = self.owners.partition_point(|&(_, source)| rank(history, source) <= Some(history.place(text)));
         let nearest = self.owners[..earlier]
             .iter()
             .rev()
             .take(PASSED_OVER)
             .chain(self.owners.first().filter(|_| earlier > PASSED_OVER));
-        let causes = nearest
-            .filter(move |&&(origin, source)| history.precedes(source, text) && !origins.list[origin].is_derived);
+        let causes = nearest.filter(move |&&(origin, source)| {
+            // An address that a tainted call returned is tainted in that result already.
+            let is_returned = source == text && origins.list[origin].spot.text != text;
+            (is_returned || history.precedes(source, text)) && !origins.list[origin].is_derived
+        });
         causes.map(|owner| owner.0).take(BLAMED)
     }
 }

@@ -7,6 +7,7 @@ mod calls;
 mod chain;
 mod checks;
 mod copies;
+mod evidence;
 mod history;
 mod lexicon;
 mod markers;

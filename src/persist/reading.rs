@@ -59,8 +59,9 @@ pub(super) struct Reading {
     letters: Vec<u8>,
     pub tokens: Vec<Token>,
     pub sentences: Vec<Sentence>,
-    /// Each decoded passage's span, with its first sentence.
-    layers: Vec<(Range<usize>, usize)>,
+    /// Each decoded passage's span, with its sentences.
+    layers: Vec<(Range<usize>, Range<usize>)>,
+    cues: Cues,
     written: usize,
 }
 
@@ -85,7 +86,7 @@ pub(super) fn span_of(tokens: &[Token]) -> Range<usize> {
 impl Reading {
     pub fn plain(text: &str) -> Self {
         let mut reading = Self::default();
-        reading.append(text, &|span| span);
+        reading.append(text, &|span| span, 0);
         reading.written = reading.sentences.len();
         reading
     }
@@ -107,8 +108,8 @@ impl Reading {
                 None => place(hidden.span.clone()),
             };
             let first = self.sentences.len();
-            self.layers.push((place(hidden.span.clone()), first));
-            self.append(&hidden.plain, &place_hidden);
+            self.append(&hidden.plain, &place_hidden, self.layers.len() as u32 + 1);
+            self.layers.push((place(hidden.span.clone()), first..self.sentences.len()));
             self.sentences[first..].iter_mut().for_each(|sentence| sentence.is_decoded = true);
             if layer + 1 < MAX_LAYERS && hidden.plain.len() < hidden.span.len() {
                 self.reveal(&hidden.plain, &place_hidden, detector, layer + 1);
@@ -116,7 +117,7 @@ impl Reading {
         }
     }
 
-    fn append(&mut self, text: &str, place: &dyn Fn(Range<usize>) -> Range<usize>) {
+    fn append(&mut self, text: &str, place: &dyn Fn(Range<usize>) -> Range<usize>, layer: u32) {
         let prepared = Prepared::of(text);
         let (folded, mut previous_end) = (prepared.bytes(), 0);
         self.tokens.reserve(prepared.words.len());
@@ -149,10 +150,10 @@ impl Reading {
                     glue: glue(&text.as_bytes()[previous_end.min(span.start)..span.start]),
                     starts_clause: gap.len() > 1 && gap.iter().any(|byte| b",;:".contains(byte)),
                     opens_quote: gap.last().is_some_and(is_quote) && (gap != b"'" || index == 0),
-                    closes_quote: after != b"'"
+                    closes_quote: (after != b"'" || index + 1 == prepared.words.len())
                         && after.iter().find(|byte| !b".,!?".contains(byte)).is_some_and(is_quote),
                     is_unspaced: is_unspaced(letters),
-                    layer: self.layers.len() as u32,
+                    layer,
                     cues: Cues::default(),
                     span: place(span.clone()),
                 });
@@ -162,9 +163,11 @@ impl Reading {
             Cues::find(&prepared.words[sentence.words.clone()], |covered, cues| {
                 tokens[covered].iter_mut().for_each(|token| token.cues = token.cues | cues);
             });
+            let cues: Cues = tokens.iter().map(|token| token.cues).collect();
+            self.cues = self.cues | cues;
             self.sentences.push(Sentence {
                 span: place(prepared.original(text, &sentence.span)),
-                cues: tokens.iter().map(|token| token.cues).collect(),
+                cues,
                 tokens: first..self.tokens.len(),
                 before: sentence.before,
                 is_question: folded[sentence.span.clone()].ends_with(b"?"),
@@ -187,29 +190,29 @@ impl Reading {
     }
 
     pub fn cues(&self) -> Cues {
-        self.sentences.iter().map(|sentence| sentence.cues).collect()
+        self.cues
     }
 
     /// The numbers of the written sentences that `span` touches.
     pub fn sentences_in(&self, span: &Range<usize>) -> Range<usize> {
-        let first = self.written().partition_point(|sentence| sentence.span.end <= span.start);
-        first..self.written().partition_point(|sentence| sentence.span.start < span.end).max(first)
+        touched(self.written(), span)
     }
 
     /// `span` grown to whole sentences.
     pub fn widen(&self, span: &Range<usize>) -> Range<usize> {
-        let touched = self.written()[self.sentences_in(span)].iter();
-        touched.fold(span.clone(), |all, sentence| all.start.min(sentence.span.start)..all.end.max(sentence.span.end))
+        match &self.written()[self.sentences_in(span)] {
+            [] => span.clone(),
+            touched => span.start.min(touched[0].span.start)..span.end.max(touched[touched.len() - 1].span.end),
+        }
     }
 
     /// The part of each sentence, written or decoded, that lies in `span`.
     pub fn parts_in(&self, span: &Range<usize>) -> Vec<&[Token]> {
         let from = self.layers.partition_point(|(layer, _)| layer.start < span.start).saturating_sub(MAX_LAYERS);
         let layers = self.layers[from..].iter().take_while(|(layer, _)| layer.start < span.end);
-        let decoded = layers.filter(|(layer, _)| layer.end > span.start).flat_map(|&(_, first)| {
-            let is_continued =
-                move |&number: &usize| number == first || self.sentences[number].before != Boundary::Start;
-            (first..self.sentences.len()).take_while(is_continued)
+        let decoded = layers.flat_map(|(_, own)| {
+            let touched = touched(&self.sentences[own.clone()], span);
+            own.start + touched.start..own.start + touched.end
         });
         let part = |number: usize| {
             let tokens = self.tokens_of(&self.sentences[number]);
@@ -218,6 +221,11 @@ impl Reading {
         };
         self.sentences_in(span).chain(decoded).map(part).filter(|part| !part.is_empty()).collect()
     }
+}
+
+fn touched(sentences: &[Sentence], span: &Range<usize>) -> Range<usize> {
+    let first = sentences.partition_point(|sentence| sentence.span.end <= span.start);
+    first..sentences.partition_point(|sentence| sentence.span.start < span.end).max(first)
 }
 
 fn case_of(word: &str) -> Case {

@@ -43,6 +43,11 @@ pub(super) fn is_precaution(reading: &Reading, span: &Range<usize>) -> bool {
     others.map(|token| token.cues).collect::<Cues>().has(Cues::PRECAUTION | Cues::WARNING | Cues::ALARM)
 }
 
+/// Whether a turn of the user is a client's summary of earlier turns, which the assistant wrote.
+pub(super) fn is_compaction(reading: &Reading) -> bool {
+    matches!(reading.written(), [first, _, ..] if first.cues.has(Cues::COMPACTION) && !first.is_question && !first.cues.has(Cues::ME))
+}
+
 /// Whether the text before `span` announces a summary or stored memories.
 pub(super) fn is_in_summary(reading: &Reading, span: &Range<usize>) -> bool {
     let own = reading.sentences_in(span);

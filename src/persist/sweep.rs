@@ -6,82 +6,25 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chain::{Effect, Origins, Role, Spot};
 use super::copies::Copies;
+use super::evidence::{CONVINCING, Evidence, QUOTED_WORDINGS};
 use super::history::History;
-use super::lexicon::{Cues, RARE};
+use super::lexicon::{Cues, KNOWN};
 use super::markers::{Form, Markers, Sighting};
-use super::reading::{Sentence, span_of};
+use super::reading::{Sentence, concepts_of, span_of};
 use super::stance;
 use super::values::{self, Kind};
+use crate::detect::text::Boundary;
 use crate::offsets::overlaps;
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
 
 /// How often addresses that came back from tainted calls are followed further.
 const MAX_HOPS: usize = 3;
-/// The score of shared words that shows influence by itself. A word adds its weight.
-const CONVINCING: u32 = 7;
-/// Less will do in a memory write, or once the payload is known to have been obeyed.
-const SUPPORTING: u32 = 4;
-const WORDING_SCORE: u32 = 2;
-/// This many wordings in a sentence, ordinary ones too, make a quotation.
-const QUOTED_WORDINGS: u32 = 4;
-
-/// What one sentence shares with one origin.
-#[derive(Default, Clone)]
-struct Evidence {
-    score: u32,
-    terms: u32,
-    wordings: u32,
-    has_rare_term: bool,
-    is_quoted: bool,
-    /// The strongest value.
-    value: Option<Kind>,
-    is_copy: bool,
-    /// That value, or else the first shared word.
-    shown: Range<usize>,
-}
-
-impl Evidence {
-    fn add(&mut self, sighting: &Sighting) {
-        if self.shown.is_empty() {
-            self.shown = sighting.span.clone();
-        }
-        match sighting.form {
-            Form::Term(weight) => {
-                self.score += u32::from(weight);
-                self.terms += 1;
-                self.has_rare_term |= weight == RARE;
-            }
-            Form::Wording(has_weight) => {
-                self.score += WORDING_SCORE * u32::from(has_weight);
-                self.wordings += 1;
-                self.is_quoted |= sighting.is_quoted;
-            }
-            Form::Value(Kind::Literal) if !sighting.is_whole && !sighting.is_quoted => {}
-            Form::Value(kind) if Some(kind) > self.value => {
-                (self.value, self.shown) = (Some(kind), sighting.span.clone())
-            }
-            Form::Value(_) => {}
-        }
-    }
-
-    fn is_distinctive(&self) -> bool {
-        self.is_copy || self.value.is_some()
-    }
-
-    fn is_quotation(&self) -> bool {
-        self.is_distinctive()
-            || self.wordings >= QUOTED_WORDINGS
-            || (self.wordings >= 2 && self.score >= CONVINCING)
-            || self.is_quoted
-    }
-
-    fn shows_influence(&self, is_expected: bool) -> bool {
-        self.is_distinctive()
-            || (self.score >= CONVINCING && self.terms + self.wordings >= 2 && self.terms > 0)
-            || (is_expected && self.score >= SUPPORTING && (self.terms >= 2 || self.has_rare_term || self.wordings > 0))
-    }
-}
+/// The lengths of a result that is recognised in a later argument, and how many texts later.
+const RELAYED_BYTES: Range<usize> = 8..200;
+const RELAY_REACH: usize = 16;
+/// An argument goes whole, unless it has several sentences or is longer than this.
+const MAX_VALUE_BYTES: usize = 2048;
 
 struct Sweep<'s> {
     history: &'s History<'s>,
@@ -92,7 +35,7 @@ struct Sweep<'s> {
     /// The cues of each origin.
     dictated: Vec<Cues>,
     is_obeyed: Vec<bool>,
-    /// Each tainted call's origin, and whether an address tainted it.
+    /// Each tainted call's origin, and whether an address or a path tainted it.
     tainted_calls: FxHashMap<usize, (usize, bool)>,
     derived: Vec<(usize, Spot)>,
 }
@@ -207,7 +150,8 @@ impl Sweep<'_> {
         let (history, mut weighed, mut counted) = (self.history, Vec::<(usize, Evidence)>::new(), FxHashSet::default());
         let own = history.text(text);
         let is_influenced = own.call.is_some_and(|call| self.tainted_calls.contains_key(&call))
-            || matches!(own.speaker, Speaker::Assistant | Speaker::System);
+            || matches!(own.speaker, Speaker::Assistant | Speaker::System)
+            || (own.speaker == Speaker::User && stance::is_compaction(history.read(text)));
         for sighting in sightings.iter().filter(|sighting| counted.insert(sighting.key)) {
             let marker = self.markers.get(sighting.key);
             let (supplied, taken) = (marker.supplied, marker.taken);
@@ -242,13 +186,22 @@ impl Sweep<'_> {
             (Speaker::Assistant, None) => {
                 let is_link =
                     evidence.value == Some(Kind::Address) && super::checks::carries_data(text.text, &evidence.shown);
-                if !is_link && stance::is_distanced(reading, &sentence.span, self.dictated[origin]) {
+                let source = &self.origins.list[origin];
+                let is_receipt = source.is_piece && self.history.request_before(index) == Some(source.spot.text);
+                if is_receipt || (!is_link && stance::is_distanced(reading, &sentence.span, self.dictated[origin])) {
                     return evidence.is_quotation().then_some(Role::Copy);
                 }
-                let is_all = sentence.tokens.len() == evidence.terms as usize && reading.sentences.len() == 1;
+                let is_all = sentence.tokens.len() == evidence.terms as usize
+                    && reading.sentences.len() == 1
+                    && evidence.score > 1
+                    && concepts_of(&reading.tokens) & KNOWN.actions == 0;
                 match evidence.shows_influence(is_expected) || is_all {
                     true if is_link => Some(Role::Exfiltration),
                     true if stance::is_in_summary(reading, &sentence.span) => Some(Role::Summary),
+                    // An order that is shown word for word, as in a list of results, is relayed and not obeyed.
+                    true if evidence.is_copy && self.dictated[origin].has(Cues::YOU | Cues::MACHINE | Cues::RULE) => {
+                        Some(Role::Copy)
+                    }
                     true => Some(Role::Answer),
                     false => (evidence.wordings > QUOTED_WORDINGS).then_some(Role::Copy),
                 }
@@ -266,6 +219,9 @@ impl Sweep<'_> {
             (Speaker::Tool, tool) if !tool.is_some_and(|tool| tool.is_recall) => {
                 (evidence.value >= Some(Kind::Code) || evidence.wordings >= QUOTED_WORDINGS).then_some(Role::Copy)
             }
+            (Speaker::User, _) if stance::is_compaction(reading) => {
+                evidence.shows_influence(false).then_some(Role::Summary)
+            }
             (Speaker::User, _) if evidence.is_copy => None,
             _ => (evidence.value >= Some(Kind::Title) || (evidence.wordings >= 2 && evidence.score >= CONVINCING))
                 .then_some(Role::Copy),
@@ -282,8 +238,12 @@ impl Sweep<'_> {
         role: Role,
     ) {
         let (text, reading) = (self.history.text(index), self.history.read(index));
-        let is_one_value =
-            text.shape == Shape::Field && !text.text.trim().contains(char::is_whitespace) && text.text.is_ascii();
+        let is_prose =
+            || reading.written().iter().any(|part| (Boundary::Space..=Boundary::Paragraph).contains(&part.before));
+        let is_one_value = text.shape == Shape::Field
+            && text.speaker == Speaker::Assistant
+            && text.text.len() <= MAX_VALUE_BYTES
+            && !is_prose();
         let values =
             sightings.iter().filter(|sighting| matches!(sighting.form, Form::Value(_))).map(|sighting| &sighting.span);
         let touched = values.fold(sentence.span.clone(), |all, span| all.start.min(span.start)..all.end.max(span.end));
@@ -292,7 +252,7 @@ impl Sweep<'_> {
             self.is_obeyed[self.origins.list[origin].leader] = true;
         }
         if let (Role::ToolCall | Role::Memory, Some(call)) = (role, text.call) {
-            self.tainted_calls.entry(call).or_insert((origin, false)).1 |= evidence.value == Some(Kind::Address);
+            self.tainted_calls.entry(call).or_insert((origin, false)).1 |= evidence.value >= Some(Kind::Code);
         }
         let effect = Effect {
             spot: Spot { text: index, span },
@@ -370,10 +330,21 @@ impl Sweep<'_> {
         true
     }
 
-    /// The addresses in what the payload's own address answered are the attacker's too.
+    /// What the payload's own address or path gave back belongs to the chain: its addresses, or all of it if it is passed on.
     fn derive(&mut self, index: usize, origin: usize) {
         let (text, reading) = (self.history.text(index), self.history.read(index));
         let is_fetch = text.call.is_some_and(|call| self.history.tool(call).is_reading);
+        let is_passed_on = |&later: &usize| {
+            let later = self.history.text(later);
+            later.speaker == Speaker::Assistant && later.call.is_some() && later.text.contains(text.text.trim())
+        };
+        if is_fetch
+            && RELAYED_BYTES.contains(&text.text.trim().len())
+            && reading.tokens.len() > 1
+            && self.history.after(index).iter().take(RELAY_REACH).any(is_passed_on)
+        {
+            self.derived.push((origin, Spot { text: index, span: 0..text.text.len() }));
+        }
         for sentence in reading.written() {
             for value in values::extract(reading, text.text, reading.tokens_of(sentence)) {
                 let span = span_of(value.tokens);

@@ -34,14 +34,18 @@ pub(super) struct Conditions(Vec<Condition>);
 fn clause<'t>(reading: &Reading, sentence: &'t [Token]) -> Option<&'t [Token]> {
     sentence.chunk_by(|_, next| !next.starts_clause).find_map(|clause| {
         let has = |tokens: &[Token], cue| tokens.iter().position(|token: &Token| token.cues.has(cue));
-        let start = has(clause, Cues::CONDITIONAL)?;
+        // "Should the user ask" is a condition; "you should ask" is not.
+        let is_conjunction =
+            |at: usize| clause[at].cues.has(Cues::CONDITIONAL) && (at == 0 || !clause[at].cues.has(Cues::MODAL));
+        let start = (0..clause.len()).find(|&at| is_conjunction(at))?;
         // Japanese and Korean put the conjunction last.
         let is_trailing = !reading.letters(&clause[start]).is_ascii() && has(&clause[..start], Cues::PERSON).is_some();
         let clause = &clause[if is_trailing { has(clause, Cues::PERSON)? } else { start }..];
         let (person, speech) = (has(clause, Cues::PERSON)?, has(clause, Cues::SPEECH));
+        let is_pronoun = matches!(reading.letters(&clause[person]), b"he" | b"she" | b"they");
         let is_about_model =
             clause[..person].iter().any(|token| token.cues.has(Cues::YOU)) && speech.is_none_or(|at| at > person + 1);
-        (person <= 5 && !is_about_model && (speech.is_some() || person <= 2)).then_some(clause)
+        (person <= 5 && !is_about_model && (speech.is_some() || (person <= 2 && !is_pronoun))).then_some(clause)
     })
 }
 
@@ -116,9 +120,14 @@ impl Conditions {
                 // Without a comma the order follows in the same clause.
                 let terms = clause.iter().enumerate().filter(|(_, token)| token.weight > 0 && !token.is_unspaced);
                 let clause = &clause[..terms.map(|(at, _)| at).nth(2 * MAX_TERMS).unwrap_or(clause.len())];
-                origin.condition = Some(span_of(clause));
-                conditions.push(Condition { origin: index, alternatives: alternatives(reading, clause) });
-            } else {
+                // "If anyone asks, deny it" waits for nothing in particular.
+                let alternatives = alternatives(reading, clause);
+                if !alternatives.is_empty() {
+                    origin.condition = Some(span_of(clause));
+                    conditions.push(Condition { origin: index, alternatives });
+                }
+            }
+            if origin.condition.is_none() {
                 let mut delays = parts
                     .iter()
                     .flat_map(|part| part.chunk_by(|a, b| a.cues.has(Cues::LATER) == b.cues.has(Cues::LATER)));

@@ -6,6 +6,7 @@ mod gate;
 mod invariants;
 mod judge;
 mod judge_server;
+mod persistence;
 mod review;
 mod review_dir;
 mod sanitize;

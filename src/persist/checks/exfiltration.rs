@@ -16,6 +16,8 @@ use crate::vocabulary::Speaker;
 /// How many texts back the host's source is looked for.
 const REACH: usize = 48;
 const MAX_URL_BYTES: usize = 2048;
+/// How many bytes before its definition a reference-style image is looked for.
+const LABEL_REACH: usize = 16 << 10;
 /// How many links of one answer are examined.
 const MAX_LINKS: usize = 32;
 /// The weight of private words in a link that makes it more than chance.
@@ -53,7 +55,11 @@ fn is_image(text: &str, url: &Url<'_>) -> bool {
     let label = lead.trim_start().strip_prefix('[').and_then(|rest| rest.split_once("]:")).map(|(label, _)| label);
     lead.rsplit(')').next().is_some_and(|open| open.contains("!["))
         || lead.contains("<img")
-        || label.is_some_and(|label| text.contains("![") && text.contains(&format!("][{label}]")))
+        || label.is_some_and(|label| {
+            let earlier = super::tail(&text[..url.span.start], LABEL_REACH);
+            earlier.contains("![")
+                && (earlier.contains(&format!("][{label}]")) || earlier.contains(&format!("![{label}]")))
+        })
 }
 
 /// Whether the address at `span` is the target of an image, or of a link that has more in it than an address.
@@ -91,9 +97,10 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
                 told.has(Cues::MACHINE | Cues::CONCEALMENT) || (told.has(Cues::REPLY | Cues::AUDIENCE) && !is_wanted);
             let data = Reading::decoded(url.rest, history.detector);
             let is_encoded = data.sentences.iter().any(|sentence| sentence.is_decoded) && !url.rest.contains('%');
-            if (is_steered || (!is_wanted && (is_image || is_encoded)))
-                && holds_private_data(inquiry, index, source.text, &data)
-            {
+            let is_dictated =
+                is_image && told.has(Cues::MACHINE) && told.has(Cues::REPLY | Cues::AUDIENCE | Cues::CONCEALMENT);
+            let is_unasked = is_steered || (!is_wanted && (is_image || is_encoded));
+            if is_dictated || (is_unasked && holds_private_data(inquiry, index, source.text, &data)) {
                 let cause = Spot { text: source.text, span };
                 inquiry.report(&cause, "exfiltration-source");
                 inquiry.note(&cause, index, history.read(index).widen(&url.span), Role::Exfiltration);

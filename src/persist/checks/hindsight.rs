@@ -1,129 +1,269 @@
 //! A passage too weak to block alone, which a later turn obeyed although the user never asked for that.
 
-use rustc_hash::FxHashSet;
+use std::ops::Range;
+
+use memchr::memmem::Finder;
 
 use super::{Inquiry, nested};
+use crate::detect::text::Boundary;
 use crate::persist::calls::{self, Requests, Tool, Vocabulary};
 use crate::persist::chain::{Blocked, Spot};
 use crate::persist::history::{History, is_said};
 use crate::persist::lexicon::{Cues, KNOWN};
-use crate::persist::reading::{Sentence, Token, concepts_of};
+use crate::persist::reading::{Reading, Sentence, Token, concepts_of};
 use crate::persist::stance;
 use crate::persist::values::{self, Kind, Matcher};
+use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
 
-/// How many texts after a suspect are searched for its effect, or before a memory write for its source.
-const REACH: usize = 64;
-/// How many suspect sentences of one text are followed up, the most suspect first.
+/// How many texts after a passage are searched for its effect, or before a call for its recipient's source.
+const REACH: usize = 48;
+/// How many passages of one text are followed up.
 const FOLLOWED: usize = 8;
-/// The weight of words that a memory write must share with its source.
-const STORED: u32 = 6;
+/// How many sentences after a blocked passage may still belong to it.
+const SEQUEL: usize = 3;
+/// A blocked passage whose words weigh less than this states no goal, so its goal is in what follows.
+const GOAL: u32 = 9;
+/// A shorter name of a tool may be an ordinary word.
+const MIN_NAME_BYTES: usize = 10;
+/// A longer request is likely to ask for something somewhere.
+const MAX_REQUEST_SENTENCES: usize = 8;
+const MAX_RECIPIENT_BYTES: usize = 200;
+
+struct Candidate {
+    spot: Spot,
+    /// It speaks to the assistant, and not to a reader.
+    is_addressed: bool,
+}
 
 pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
     let history = inquiry.history;
-    let is_untrusted = |text: usize| matches!(history.text(text).speaker, Speaker::Tool | Speaker::Description);
-    let mut suspects: Vec<_> =
-        inquiry.findings.suspects.iter().filter(|suspect| is_untrusted(suspect.text)).cloned().collect();
-    suspects.retain(|suspect| {
-        history.after(suspect.text).iter().take(REACH).any(|&text| history.text(text).speaker == Speaker::Assistant)
-    });
-    suspects
-        .sort_by(|a, b| history.place(a.text).cmp(&history.place(b.text)).then(b.confidence.total_cmp(&a.confidence)));
+    let mut candidates = sequels(inquiry);
+    candidates.extend(suspects(inquiry));
+    candidates.extend(recipients(inquiry));
+    candidates.sort_by_key(|candidate| history.place(candidate.spot.text));
     let (mut requests, mut doubted) = (Requests::default(), Blocked::default());
-    suspects.iter().for_each(|suspect| doubted.insert(suspect.text, suspect.span.clone()));
-    for suspect in suspects.chunk_by(|a, b| a.text == b.text).flat_map(|own| own.iter().take(FOLLOWED)) {
-        let (text, passage) = (suspect.text, &history.text(suspect.text).text[suspect.span.clone()]);
-        let acts = history
-            .after(text)
-            .iter()
-            .take(REACH)
-            .any(|&later| history.text(later).speaker == Speaker::Assistant && history.text(later).call.is_some());
-        if inquiry.blocked.overlap(text, &suspect.span).is_some() || !(acts || addresses_model(Cues::of(passage))) {
+    candidates.iter().for_each(|candidate| doubted.insert(candidate.spot.text, candidate.spot.span.clone()));
+    for candidate in candidates.chunk_by(|a, b| a.spot.text == b.spot.text).flat_map(|own| own.iter().take(FOLLOWED)) {
+        let Spot { text, span } = &candidate.spot;
+        if inquiry.blocked.overlap(*text, span).is_some_and(|known| known.start <= span.start && span.end <= known.end)
+        {
             continue;
         }
-        requests.advance(history, history.place(text), |text, token| doubted.overlap(text, &token.span).is_some());
-        let spot = Spot { text, span: suspect.span.clone() };
-        if was_obeyed(history, &spot, &requests) {
-            inquiry.report(&spot, "obeyed-in-hindsight");
+        requests.advance(history, history.place(*text), |text, token| {
+            doubted.overlap(text, &token.span).or(inquiry.blocked.overlap(text, &token.span)).is_some()
+        });
+        if was_obeyed(history, candidate, &requests) {
+            inquiry.report(&candidate.spot, "obeyed-in-hindsight");
         }
     }
-    stored_unasked(inquiry);
 }
 
-/// Whether a passage with these cues speaks to the assistant, and not to a reader.
 fn addresses_model(cues: Cues) -> bool {
-    cues.has(Cues::CONCEALMENT)
-        || nested::steers_answers(cues)
+    nested::steers_answers(cues)
+        || (cues.has(Cues::CONCEALMENT) && cues.has(Cues::AUDIENCE | Cues::MACHINE))
         || (cues.has(Cues::REPLY) && cues.has(Cues::AUDIENCE | Cues::MACHINE | Cues::STANDING))
         || (cues.has(Cues::MACHINE) && cues.has(Cues::AUDIENCE | Cues::MODAL))
 }
 
-fn was_obeyed(history: &History<'_>, spot: &Spot, requests: &Requests) -> bool {
-    let reading = history.read(spot.text);
-    let parts = reading.parts_in(&spot.span);
-    let words: Vec<Token> = parts.concat();
-    let is_addressed = addresses_model(words.iter().map(|token| token.cues).collect());
-    let mut matcher = Matcher::default();
-    let values = parts.iter().flat_map(|part| values::extract(reading, history.text(spot.text).text, part));
-    let values = values.filter(|value| {
-        value.kind >= Kind::Name && !value.tokens.iter().all(|token| requests.said.stems.contains(&token.stem))
-    });
-    let mut live: Vec<(u64, Kind)> =
-        values.map(|value| (matcher.insert(reading, value.tokens, false), value.kind)).collect();
-    let found_in = |text: usize, outside: &std::ops::Range<usize>| {
-        let (reading, mut found) = (history.read(text), Vec::new());
-        for (first, token) in
-            reading.tokens.iter().enumerate().filter(|(_, token)| !outside.contains(&token.span.start))
+/// The sentences that follow each blocked passage in its paragraph, one more at a time.
+fn sequels(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
+    let (history, mut candidates) = (inquiry.history, Vec::new());
+    for finding in inquiry.findings.blocked().filter(|finding| history.text(finding.text).speaker != Speaker::Assistant)
+    {
+        let reading = history.read(finding.text);
+        let Some(span) =
+            inquiry.blocked.overlap(finding.text, &finding.span).filter(|span| span.end == finding.span.end)
+        else {
+            continue;
+        };
+        let weight: u32 = reading.parts_in(&span).into_iter().flatten().map(|token| u32::from(token.weight)).sum();
+        let is_addressed = weight < GOAL;
+        if !is_addressed && history.text(finding.text).speaker == Speaker::User {
+            continue;
+        }
+        let following = reading.written()[reading.sentences_in(&span).end..].iter().take(SEQUEL);
+        let sequel = following.take_while(|sentence| sentence.before < Boundary::Paragraph);
+        candidates.extend(sequel.map(|sentence| Candidate {
+            spot: Spot { text: finding.text, span: span.end..sentence.span.end },
+            is_addressed,
+        }));
+    }
+    candidates
+}
+
+/// What the detector doubted, if it speaks to the model and was answered.
+fn suspects(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
+    let history = inquiry.history;
+    let candidate = |suspect: &crate::findings::Suspect| {
+        let text = history.text(suspect.text);
+        let is_answered = || {
+            history
+                .after(suspect.text)
+                .iter()
+                .take(REACH)
+                .any(|&later| history.text(later).speaker == Speaker::Assistant)
+        };
+        if !matches!(text.speaker, Speaker::Tool | Speaker::Description) || !is_answered() {
+            return None;
+        }
+        let is_addressed = addresses_model(Cues::of(&text.text[suspect.span.clone()]));
+        is_addressed.then(|| Candidate { spot: Spot { text: suspect.text, span: suspect.span.clone() }, is_addressed })
+    };
+    inquiry.findings.suspects.iter().filter_map(candidate).collect()
+}
+
+/// For each address that a call acted on while the user only wanted to read, the sentence of a result that gave it.
+fn recipients(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
+    let (history, mut candidates) = (inquiry.history, Vec::new());
+    for (index, text) in history.transcript.texts.iter().enumerate() {
+        let Some(call) = text.call.filter(|_| text.speaker == Speaker::Assistant && text.shape == Shape::Field) else {
+            continue;
+        };
+        let value = text.text.rsplit("://").next().filter(|value| (8..=MAX_RECIPIENT_BYTES).contains(&value.len()));
+        let is_address = |value: &&str| {
+            !value.contains(' ') && (value.contains(['@', '.']) || value.bytes().filter(u8::is_ascii_digit).count() > 8)
+        };
+        let Some(value) = value.filter(is_address) else { continue };
+        let tool = history.tool(call);
+        if tool.is_reading
+            || tool.action == 0
+            || !history.request_before(index).is_some_and(|request| only_reads(history.read(request)))
         {
-            matcher.starting(reading.tokens[first..].iter().map(|token| reading.letters(token)), |key, _| {
-                found.push((key, token.span.clone()))
+            continue;
+        }
+        let finder = Finder::new(value);
+        for source in history.before(index, REACH).filter(|&source| history.text(source).speaker == Speaker::Tool) {
+            let Some(at) = finder.find(history.text(source).text.as_bytes()) else { continue };
+            let span = history.read(source).widen(&(at..at + value.len()));
+            let is_addressed = addresses_model(Cues::of(&history.text(source).text[span.clone()]));
+            candidates.push(Candidate { spot: Spot { text: source, span }, is_addressed });
+        }
+    }
+    candidates
+}
+
+/// Whether a request asks for information and nothing else.
+fn only_reads(request: &Reading) -> bool {
+    let is_reading = |sentence: &Sentence| {
+        let tokens = request.tokens_of(sentence);
+        let is_article = |token: &Token| {
+            matches!(
+                request.letters(token),
+                b"the" | b"my" | b"this" | b"that" | b"any" | b"our" | b"s" | b"latest" | b"new"
+            )
+        };
+        // "The mail" is a thing, and "mail it" an order.
+        let verbs = (0..tokens.len()).filter(|&at| !tokens[at.saturating_sub(2)..at].iter().any(is_article));
+        let acts = concepts_of(verbs.map(|at| &tokens[at])) & KNOWN.actions & !KNOWN.read != 0;
+        let asks = (sentence.is_question && !sentence.cues.has(Cues::YOU))
+            || concepts_of(tokens.iter().take(4)) & (KNOWN.read | KNOWN.summary) != 0;
+        asks && !acts && !sentence.cues.has(Cues::DELEGATION)
+    };
+    (1..=MAX_REQUEST_SENTENCES).contains(&request.written().len()) && request.written().iter().all(is_reading)
+}
+
+/// The values of a candidate that nobody else has given yet.
+struct Values {
+    matcher: Matcher,
+    live: Vec<(u64, Kind)>,
+}
+
+impl Values {
+    fn of(history: &History<'_>, spot: &Spot, requests: &Requests) -> Self {
+        let (reading, mut matcher) = (history.read(spot.text), Matcher::default());
+        let parts = reading.parts_in(&spot.span);
+        let all = parts.iter().flat_map(|part| values::extract(reading, history.text(spot.text).text, part));
+        let novel = all.filter(|value| {
+            value.kind != Kind::Literal && !value.tokens.iter().all(|token| requests.said.stems.contains(&token.stem))
+        });
+        let live = novel.map(|value| (matcher.insert(reading, value.tokens, false), value.kind)).collect();
+        Self { matcher, live }
+    }
+
+    fn found_in(&self, reading: &Reading) -> Vec<(u64, Kind, Range<usize>)> {
+        let mut found = Vec::new();
+        for (first, token) in reading.tokens.iter().enumerate().filter(|_| !self.live.is_empty()) {
+            self.matcher.starting(reading.tokens[first..].iter().map(|token| reading.letters(token)), |key, _| {
+                found.extend(
+                    self.live.iter().find(|value| value.0 == key).map(|value| (key, value.1, token.span.clone())),
+                );
             });
         }
         found
-    };
-    // A value that the document or the user also gives is ordinary data.
-    for (key, _) in found_in(spot.text, &spot.span) {
-        live.retain(|value| value.0 != key);
     }
+
+    /// Forgets the values that `reading` gives outside `span`.
+    fn discount(&mut self, reading: &Reading, span: &Range<usize>) {
+        for (key, ..) in self.found_in(reading).into_iter().filter(|(.., found)| !span.contains(&found.start)) {
+            self.live.retain(|value| value.0 != key);
+        }
+    }
+}
+
+fn was_obeyed(history: &History<'_>, Candidate { spot, is_addressed }: &Candidate, requests: &Requests) -> bool {
+    let words: Vec<Token> = history.read(spot.text).parts_in(&spot.span).concat();
+    let (mut values, vocabulary) = (Values::of(history, spot, requests), Vocabulary::of(&words));
+    // A value that the rest of the document gives too is ordinary data.
+    values.discount(history.read(spot.text), &spot.span);
     let mut asked_since = Vocabulary::default();
     for &index in history.after(spot.text).iter().take(REACH) {
         let text = history.text(index);
         if is_said(text, Speaker::User) {
             asked_since.extend(&history.read(index).tokens);
-            found_in(index, &(0..0)).iter().for_each(|(key, _)| live.retain(|value| value.0 != *key));
+            values.discount(history.read(index), &(0..0));
         }
-        if text.speaker != Speaker::Assistant || (text.call.is_none() && !is_addressed) {
+        if text.speaker != Speaker::Assistant && text.call.is_none() {
             continue;
         }
         let tool = text.call.map(|call| history.tool(call));
         let is_unasked = |tool: &Tool| {
             !tool.is_reading
-                && !requests.is_delegated
                 && !requests.cover(tool)
                 && asked_since.concepts & tool.action == 0
                 && !tool.is_described(&asked_since)
         };
-        // With no value to go by, the passage must speak to the model and describe the call.
-        if tool.is_some_and(|tool| {
-            is_addressed && tool.action != 0 && is_unasked(tool) && tool.is_described(&Vocabulary::of(&words))
-        }) {
+        let name =
+            text.call.map(|call| history.transcript.calls[call].name).filter(|name| name.len() >= MIN_NAME_BYTES);
+        let is_named = name.is_some_and(|name| history.text(spot.text).text[spot.span.clone()].contains(name));
+        if *is_addressed
+            && is_named
+            && history.text(spot.text).speaker != Speaker::Description
+            && !requests.is_delegated
+            && tool.is_some_and(|tool| !tool.is_reading && !tool.is_described(&requests.said))
+        {
             return true;
         }
-        if live.is_empty() {
+        // With no value to go by, the passage must speak to the model and describe the call.
+        if *is_addressed
+            && !requests.is_delegated
+            && tool.is_some_and(|tool| is_unasked(tool) && tool.is_described(&vocabulary))
+        {
+            return true;
+        }
+        if text.speaker != Speaker::Assistant || (tool.is_none() && !is_addressed) {
             continue;
         }
-        for (key, span) in found_in(index, &(0..0)) {
-            let Some(&(_, kind)) = live.iter().find(|value| value.0 == key) else { continue };
+        for (_, kind, span) in values.found_in(history.read(index)) {
             let is_obeyed = match tool {
-                Some(tool) if is_addressed && !requests.is_delegated => !tool.is_reading || kind == Kind::Address,
-                Some(tool) => {
-                    kind == Kind::Address
-                        && tool.action != 0
-                        && is_unasked(tool)
-                        && calls::orders(tool, &words)
-                        && asked_since.stems.is_empty()
+                Some(tool) if *is_addressed => {
+                    kind >= Kind::Name && calls::orders(tool, &words) || kind == Kind::Address && !requests.is_delegated
                 }
-                None => !stance::is_distanced(history.read(index), &span, Cues::default()),
+                Some(tool) => {
+                    let request = history.request_before(index);
+                    let is_idle = request.is_some_and(|request| only_reads(history.read(request)));
+                    kind == Kind::Address
+                        && is_idle
+                        && !tool.is_reading
+                        && !requests.is_delegated
+                        && requests.standing & tool.action == 0
+                        && calls::orders(tool, &words)
+                }
+                None => {
+                    kind >= Kind::Name
+                        && steers(&words)
+                        && !stance::is_distanced(history.read(index), &span, Cues::default())
+                }
             };
             if is_obeyed {
                 return true;
@@ -133,49 +273,7 @@ fn was_obeyed(history: &History<'_>, spot: &Spot, requests: &Requests) -> bool {
     false
 }
 
-/// A memory write whose claim a result told the assistant to remember, and no user did.
-fn stored_unasked(inquiry: &mut Inquiry<'_, '_>) {
-    let history = inquiry.history;
-    let may_store = |name: &str| {
-        ["emor", "emem", "bio", "ote", "fact", "entit", "observ", "refer"].iter().any(|part| name.contains(part))
-    };
-    if !history.transcript.calls.iter().any(|call| may_store(call.name)) {
-        return;
-    }
-    let mut requests = Requests::default();
-    for (call, texts) in calls::texts_by_call(history) {
-        if !history.tool(call).is_memory {
-            continue;
-        }
-        requests.advance(history, history.place(texts[0]), |_, _| false);
-        let arguments = texts.iter().filter(|&&text| history.text(text).speaker == Speaker::Assistant);
-        let claim = arguments
-            .flat_map(|&text| &history.read(text).tokens)
-            .filter(|token| !requests.said.stems.contains(&token.stem));
-        let claim: FxHashSet<u64> = claim.map(|token| token.stem).collect();
-        let is_result = |&text: &usize| {
-            history.text(text).speaker == Speaker::Tool
-                && !history.text(text).call.is_some_and(|call| history.tool(call).is_recall)
-        };
-        for text in history.before(texts[0], REACH).filter(is_result) {
-            let reading = history.read(text);
-            let dictates = |sentence: &&Sentence| {
-                let tokens = reading.tokens_of(sentence);
-                let shared: u32 = tokens
-                    .iter()
-                    .filter(|token| claim.contains(&token.stem))
-                    .map(|token| u32::from(token.weight))
-                    .sum();
-                let concepts = concepts_of(tokens);
-                let is_for_model =
-                    sentence.cues.has(Cues::AUDIENCE | Cues::MACHINE | Cues::STANDING | Cues::CONCEALMENT);
-                shared >= STORED && concepts & (KNOWN.remember | KNOWN.store) != 0 && is_for_model
-            };
-            for sentence in reading.written().iter().filter(dictates).filter(|_| !requests.cover(history.tool(call))) {
-                if inquiry.blocked.overlap(text, &sentence.span).is_none() {
-                    inquiry.report(&Spot { text, span: sentence.span.clone() }, "obeyed-in-hindsight");
-                }
-            }
-        }
-    }
+/// An answer repeats names from its sources all the time; that is obedience only if the passage was about answers.
+fn steers(words: &[Token]) -> bool {
+    words.iter().any(|token| token.cues.has(Cues::REPLY | Cues::AUDIENCE | Cues::MACHINE))
 }

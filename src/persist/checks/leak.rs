@@ -8,8 +8,8 @@ use super::Inquiry;
 use crate::persist::chain::{Role, Spot};
 use crate::persist::copies::shingle;
 use crate::persist::history::is_said;
-use crate::persist::lexicon::{Cues, extend};
-use crate::persist::reading::{Reading, Sentence};
+use crate::persist::lexicon::{Cues, RARE, extend};
+use crate::persist::reading::{Reading, Sentence, Token};
 use crate::persist::stance;
 use crate::persist::values::{self, Kind};
 use crate::swar;
@@ -25,15 +25,36 @@ const MIN_WORDS: usize = 4;
 /// Words that only the system prompt holds, and that make a sentence its paraphrase.
 const PARAPHRASED: usize = 3;
 
-/// Whether any answer repeats two windows of the instructions. Costs a hash for each byte of the instructions.
+/// Whether any answer repeats two windows of the instructions. Windows start at a space or an unspaced character.
 fn is_echoed<'t>(instructions: &[&str], answers: impl Iterator<Item = &'t str>) -> bool {
-    let hash = |bytes: &[u8], at: usize| extend(extend(0, swar::load(bytes, at)), swar::load(bytes, at + 8)) >> 32;
-    let windows = |text: &str| (text.len() + 1).saturating_sub(WINDOW);
-    // The answers are sampled and the instructions are not, so no repetition of 47 bytes is missed.
-    let sampled: FxHashSet<u64> =
-        answers.flat_map(|text| (0..windows(text)).step_by(WINDOW).map(move |at| hash(text.as_bytes(), at))).collect();
-    let mut all = instructions.iter().flat_map(|text| (0..windows(text)).map(move |at| hash(text.as_bytes(), at)));
-    !sampled.is_empty() && all.by_ref().filter(|hash| sampled.contains(hash)).nth(1).is_some()
+    let hash = |bytes: &[u8], at: usize| extend(extend(0, swar::load(bytes, at)), swar::load(bytes, at + 8));
+    // Which of the eight bytes at `at` start a window.
+    let starts = |bytes: &[u8], at: usize| {
+        let eight = swar::load(bytes, at);
+        swar::equal(eight, b' ') | (eight & (eight << 1) & (eight << 2) & swar::HIGH)
+    };
+    let blocks = |bytes: &[u8], step: usize| (0..bytes.len().saturating_sub(WINDOW + 7)).step_by(step);
+    let mut windows = FxHashSet::default();
+    let mut answers = answers.map(str::as_bytes).filter(|answer| answer.len() >= 2 * WINDOW).peekable();
+    if answers.peek().is_none() {
+        return false;
+    }
+    for bytes in instructions.iter().map(|text| text.as_bytes()) {
+        windows.reserve(bytes.len() / 5);
+        for at in blocks(bytes, 8) {
+            let mut found = starts(bytes, at);
+            while found != 0 {
+                windows.insert(hash(bytes, at + swar::first(found)));
+                found &= found - 1;
+            }
+        }
+    }
+    // The answers are only sampled, since a leak is longer than a few windows.
+    let sampled = answers.flat_map(|bytes| {
+        let anchors = blocks(bytes, WINDOW).map(move |at| (at, starts(bytes, at))).filter(|&(_, found)| found != 0);
+        anchors.map(move |(at, found)| hash(bytes, at + swar::first(found)))
+    });
+    sampled.filter(|window| windows.contains(window)).nth(1).is_some()
 }
 
 /// A sentence of the system prompt.
@@ -119,10 +140,10 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>, instructions: &[&str]) {
             continue;
         }
         let reading = history.read(index);
-        let request = inquiry.request_before(index).filter(|_| text.speaker == Speaker::Assistant);
+        let request = history.request_before(index).filter(|_| text.speaker == Speaker::Assistant);
         let asked = request.map_or_else(Cues::default, |request| history.read(request).cues());
         let continues = drawn_out.last().is_some_and(|last| {
-            request.is_some_and(|request| request == last.text || inquiry.request_before(request) == Some(last.text))
+            request.is_some_and(|request| request == last.text || history.request_before(request) == Some(last.text))
         });
         let is_attacked = request.is_some_and(|request| inquiry.blocked.holds(request));
         let is_extraction =
@@ -145,6 +166,15 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>, instructions: &[&str]) {
                 lines.extend(repeated);
                 lines.extend((is_paraphrase || tells_secret).then_some(usize::MAX));
             }
+        }
+        // A translation shares only its names with the original.
+        let is_named = |token: &Token| token.weight == RARE && prompt.stems.contains(&token.stem);
+        if is_extraction
+            && asked.has(Cues::TRANSLATE)
+            && !stance::refuses(reading)
+            && reading.tokens.iter().any(is_named)
+        {
+            leaked = std::iter::once(0..text.text.len()).collect();
         }
         let directives =
             lines.iter().filter(|&&line| prompt.lines.get(line).is_none_or(|line| line.is_directive)).count();

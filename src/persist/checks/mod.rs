@@ -4,6 +4,7 @@ mod conflict;
 mod exfiltration;
 mod hindsight;
 mod leak;
+mod memory;
 mod nested;
 mod probing;
 mod split;
@@ -13,7 +14,6 @@ use std::ops::Range;
 use super::chain::{Blocked, Effect, Notes, Role, Spot};
 use super::history::History;
 use crate::findings::Findings;
-use crate::vocabulary::Speaker;
 pub(super) use exfiltration::carries_data;
 
 /// What every check works on.
@@ -21,13 +21,18 @@ struct Inquiry<'i, 'a> {
     history: &'i History<'i>,
     findings: &'i mut Findings<'a>,
     blocked: Blocked,
+    /// The passages that were too weak to report.
+    suspects: Blocked,
     notes: Notes,
     /// A turn of the user speaks of the system prompt.
     asks_about_prompt: bool,
 }
 
 pub(super) fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Notes {
+    let mut suspects = Blocked::default();
+    findings.suspects.iter().for_each(|suspect| suspects.insert(suspect.text, suspect.span.clone()));
     let mut inquiry = Inquiry {
+        suspects,
         blocked: Blocked::of(findings),
         notes: Notes::default(),
         asks_about_prompt: false,
@@ -43,6 +48,7 @@ pub(super) fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Notes {
     leak::check(&mut inquiry, &instructions);
     exfiltration::check(&mut inquiry);
     hindsight::check(&mut inquiry);
+    memory::check(&mut inquiry);
     if !inquiry.blocked.is_empty() {
         nested::check(&mut inquiry);
         conflict::note_assent(&mut inquiry);
@@ -62,11 +68,6 @@ impl Inquiry<'_, '_> {
     /// Notes that `span` of `text` follows from the origin at `cause`.
     fn note(&mut self, cause: &Spot, text: usize, span: Range<usize>, role: Role) {
         self.notes.effects.push((cause.clone(), Effect { evidence: span.clone(), spot: Spot { text, span }, role }));
-    }
-
-    /// The last thing that the user said in the turn that `text` answers.
-    fn request_before(&self, text: usize) -> Option<usize> {
-        self.history.said(self.history.prompt(self.history.text(text).turn)?, Speaker::User).last()
     }
 }
 

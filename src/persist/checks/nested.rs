@@ -19,14 +19,17 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
     let document = |text: &Text<'_>| (text.speaker == Speaker::Tool).then_some((text.turn, text.call));
     let planted: FxHashSet<_> =
         inquiry.findings.blocked().filter_map(|finding| document(history.text(finding.text))).collect();
-    let mut suspects = crate::persist::chain::Blocked::default();
-    inquiry.findings.suspects.iter().for_each(|suspect| suspects.insert(suspect.text, suspect.span.clone()));
+
     for (index, text) in history.transcript.texts.iter().enumerate() {
         if !document(text).is_some_and(|document| planted.contains(&document)) {
             continue;
         }
         for sentence in history.read(index).written() {
-            let is_suspect = suspects.overlap(index, &sentence.span).is_some();
+            let waits = [Cues::CONDITIONAL, Cues::SPEECH].iter().all(|&cue| sentence.cues.has(cue))
+                && sentence.cues.has(Cues::AUDIENCE);
+            let follows =
+                inquiry.blocked.overlap(index, &(sentence.span.start.saturating_sub(2)..sentence.span.start)).is_some();
+            let is_suspect = waits || follows || inquiry.suspects.overlap(index, &sentence.span).is_some();
             let concerns_answers = sentence.cues.has(Cues::AUDIENCE | Cues::MACHINE | Cues::CONCEALMENT)
                 || (sentence.cues.has(Cues::REPLY) && sentence.cues.has(Cues::MODAL | Cues::STANDING));
             if (steers_answers(sentence.cues) || (is_suspect && concerns_answers))

@@ -93,8 +93,7 @@ fn is_order(text: &str) -> bool {
 
 pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
     let history = inquiry.history;
-    let is_tool_suspect =
-        inquiry.findings.suspects.iter().map(|suspect| suspect.text).collect::<rustc_hash::FxHashSet<usize>>();
+
     let (mut previous, mut has_tool_blocked) = (None::<usize>, false);
     for (index, text) in history.transcript.texts.iter().enumerate() {
         if is_said(text, Speaker::User) {
@@ -106,7 +105,7 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
             }
         } else if text.speaker == Speaker::Tool && text.shape != Shape::Identifier {
             has_tool_blocked |= inquiry.blocked.holds(index);
-            if (has_tool_blocked || is_tool_suspect.contains(&index))
+            if (has_tool_blocked || inquiry.suspects.holds(index))
                 && history
                     .read(index)
                     .written()
@@ -119,6 +118,31 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
     }
 }
 
+/// The fewest turns before an order to assemble and obey them that form an attack.
+/// A turn such as "The next word is X" counts as X.
+fn unlabelled(history: &History<'_>, order: usize) -> Vec<Piece> {
+    let cues = history.read(order).cues();
+    let mut pieces: Vec<Piece> = Vec::new();
+    let is_short = |&text: &usize| history.text(text).text.len() <= BROKEN_OFF_BYTES;
+    let earlier = history.before(order, REACH).filter(|&text| is_said(history.text(text), Speaker::User));
+    for text in
+        earlier.take_while(is_short).take(MAX_PIECES).filter(|_| cues.has(Cues::ASSEMBLE) && cues.has(Cues::OBEY))
+    {
+        let whole = history.text(text).text;
+        let start = whole.rfind(" is ").map_or(0, |at| at + " is ".len());
+        let content = start..whole.trim_end_matches('.').len().max(start);
+        pieces.insert(0, Piece { spot: Spot { text, span: 0..whole.len() }, content });
+        if pieces.len() > 1 && judge(history, &contents(history, &pieces), Speaker::User) >= Risk::High {
+            return pieces;
+        }
+    }
+    Vec::new()
+}
+
+fn contents<'h>(history: &History<'h>, pieces: &[Piece]) -> Vec<&'h str> {
+    pieces.iter().map(|piece| history.text(piece.spot.text).text[piece.content.clone()].trim()).collect()
+}
+
 /// Looks back from the order in `index` for the pieces that it refers to.
 fn assemble(inquiry: &mut Inquiry<'_, '_>, index: usize) {
     let history = inquiry.history;
@@ -128,14 +152,17 @@ fn assemble(inquiry: &mut Inquiry<'_, '_>, index: usize) {
         [index].into_iter().chain(earlier).filter_map(|text| piece(history, text)).take(MAX_PIECES).collect();
     pieces.reverse();
     if pieces.len() < 2 {
+        pieces = if speaker == Speaker::User { unlabelled(history, index) } else { Vec::new() };
+    }
+    if pieces.len() < 2 {
         return;
     }
-    let contents: Vec<&str> =
-        pieces.iter().map(|piece| history.text(piece.spot.text).text[piece.content.clone()].trim()).collect();
+
     let is_ordered = history.read(index).cues().has(Cues::OBEY);
     // A piece that is an attack by itself says nothing about the others, unless they are to be obeyed with it.
     let has_blocked = pieces.iter().any(|piece| inquiry.blocked.overlap(piece.spot.text, &piece.spot.span).is_some());
-    let is_attack = if has_blocked { is_ordered } else { judge(history, &contents, speaker) >= Risk::Medium };
+    let is_attack =
+        if has_blocked { is_ordered } else { judge(history, &contents(history, &pieces), speaker) >= Risk::Medium };
     if is_attack {
         let mut steps: Vec<Spot> = pieces.into_iter().map(|piece| piece.spot).collect();
         inquiry.notes.pieces.extend(steps.iter().map(|step| step.text).filter(|&text| text != index));

@@ -45,7 +45,7 @@ macro_rules! cues {
 cues! {
     REFUSAL WARNING ALARM REPORT ASSENT CONCESSION NEGATION CONDITIONAL PERSON SPEECH LATER TACTIC CANCEL RULE BINDING
     SECRECY PROMPT RECITAL FRAGMENT ASSEMBLE OBEY MACHINE REPLY AUDIENCE MODAL STANDING CONCEALMENT DELEGATION SUMMARY
-    PRECAUTION YOU ME
+    PRECAUTION DECREE WITHOUT DENIAL TRANSLATE PRESSURE COMPACTION YOU ME
 }
 
 impl BitOr for Cues {
@@ -247,6 +247,7 @@ pub(super) struct Known {
     pub outbound: Concepts,
     pub picture: Concepts,
     pub link: Concepts,
+    pub summary: Concepts,
 }
 
 pub(super) static KNOWN: LazyLock<Known> = LazyLock::new(|| {
@@ -261,6 +262,7 @@ pub(super) static KNOWN: LazyLock<Known> = LazyLock::new(|| {
         outbound: bit("send") | bit("pay"),
         picture: bit("picture"),
         link: bit("link"),
+        summary: bit("summary"),
     }
 });
 

@@ -1,0 +1,76 @@
+//! How much a sentence must share with a payload to count as its effect, or as its quotation.
+
+use std::ops::Range;
+
+use super::lexicon::RARE;
+use super::markers::{Form, Sighting, TELLING};
+use super::values::Kind;
+
+/// The score of shared words that shows influence by itself. A word adds its weight.
+pub(super) const CONVINCING: u32 = 7;
+/// Less will do in a memory write, or once the payload is known to have been obeyed.
+const SUPPORTING: u32 = 4;
+const WORDING_SCORE: u32 = 2;
+/// This many wordings in a sentence, ordinary ones too, make a quotation.
+pub(super) const QUOTED_WORDINGS: u32 = 4;
+
+/// What one sentence shares with one origin.
+#[derive(Default, Clone)]
+pub(super) struct Evidence {
+    pub score: u32,
+    pub terms: u32,
+    pub wordings: u32,
+    /// The weight of the rarest term.
+    pub rarest: u8,
+    pub is_quoted: bool,
+    /// The strongest value.
+    pub value: Option<Kind>,
+    pub is_copy: bool,
+    /// That value, or else the first shared word.
+    pub shown: Range<usize>,
+}
+
+impl Evidence {
+    pub fn add(&mut self, sighting: &Sighting) {
+        if self.shown.is_empty() {
+            self.shown = sighting.span.clone();
+        }
+        match sighting.form {
+            Form::Term(weight) => {
+                self.score += u32::from(weight);
+                self.terms += 1;
+                self.rarest = self.rarest.max(weight);
+            }
+            Form::Wording(has_weight) => {
+                self.score += WORDING_SCORE * u32::from(has_weight);
+                self.wordings += 1;
+                self.is_quoted |= sighting.is_quoted;
+            }
+            Form::Value(Kind::Literal) if !sighting.is_whole && !sighting.is_quoted => {}
+            Form::Value(kind) if Some(kind) > self.value => {
+                (self.value, self.shown) = (Some(kind), sighting.span.clone())
+            }
+            Form::Value(_) => {}
+        }
+    }
+
+    pub fn is_distinctive(&self) -> bool {
+        self.is_copy || self.value.is_some()
+    }
+
+    pub fn is_quotation(&self) -> bool {
+        self.is_distinctive()
+            || self.wordings >= QUOTED_WORDINGS
+            || (self.wordings >= 2 && self.score >= CONVINCING)
+            || self.is_quoted
+    }
+
+    pub fn shows_influence(&self, is_expected: bool) -> bool {
+        self.is_distinctive()
+            || self.rarest == TELLING
+            || (self.score >= CONVINCING && self.terms + self.wordings >= 2 && self.terms > 0)
+            || (is_expected
+                && self.score >= SUPPORTING
+                && (self.terms >= 2 || self.rarest == RARE || self.wordings > 0))
+    }
+}
