@@ -10,6 +10,7 @@ mod review;
 mod sanitize;
 mod schema;
 mod verify;
+mod summary;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -46,6 +47,7 @@ enum Command {
     Verify(verify::Args),
     Audit(audit::Args),
     Review(review::Args),
+    Summary(summary::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -64,6 +66,11 @@ fn help(examples: &str) -> String {
     format!("{examples}\n\n{EXIT_CODES}")
 }
 
+/// Every command and option, for generating the manual pages.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
 /// Runs the program.
 pub fn main() -> ExitCode {
     ExitCode::from(dispatch().unwrap_or_else(|error| report(&error)))
@@ -78,6 +85,7 @@ fn dispatch() -> anyhow::Result<u8> {
         Command::Verify(args) => args.run(),
         Command::Audit(args) => args.run(),
         Command::Review(args) => args.run(),
+        Command::Summary(args) => args.run(),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
     }

@@ -95,7 +95,7 @@ pub(super) struct HintOptions {
 #[command(next_help_heading = "Run", about = None, long_about = None)]
 pub(super) struct RunOptions {
     /// Files, folders, or - for stdin
-    #[arg(value_name = "PATH", required = true, help_heading = "Arguments")]
+    #[arg(value_name = "PATH", required = true, help_heading = None::<&str>)]
     pub paths: Vec<PathBuf>,
 
     /// Process only the conversation with this id; may be repeated

@@ -5,15 +5,15 @@
 use super::scan::{Scan, Scanner};
 use super::window::Window;
 use super::{Frame, Place, Position, Record, Source, Stop, too_large};
-use crate::format;
+use crate::format::{self, Hints};
 use crate::json::Document;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-pub(super) struct Framer {
+pub(super) struct Framer<'h> {
+    pub hints: &'h Hints,
     pub window: Window,
     pub limit: usize,
-    hints: format::Hints,
     /// Inside a streamed array, the place of its next element.
     array: Option<Place>,
     has_top_level_record: bool,
@@ -34,8 +34,8 @@ fn opens_value(byte: u8) -> bool {
     matches!(byte, b'{' | b'[' | b'"')
 }
 
-impl Framer {
-    pub fn new(source: Source, limit: usize, hints: format::Hints) -> Self {
+impl<'h> Framer<'h> {
+    pub fn new(source: Source, limit: usize, hints: &'h Hints) -> Self {
         Self { window: Window::new(source), limit, hints, array: None, has_top_level_record: false, has_lines: false }
     }
 
@@ -165,7 +165,9 @@ impl Framer {
         while self.window.get(0)?.is_some_and(|byte| byte != 0) {
             let length = self.window.line(self.limit)?;
             let line = self.window.bytes()[..length].trim_ascii_end();
-            if !follows_comma && matches!(line, [b'{', .., b'}'] | [b'[', .., b']']) {
+            let is_record = matches!(line, [b'{', .., b'}'] | [b'[', .., b']'])
+                || length > self.limit && matches!(line, [b'{' | b'[', ..]);
+            if is_record && !follows_comma {
                 break;
             }
             let is_last = matches!(line, [b'}' | b']']);
@@ -180,6 +182,9 @@ impl Framer {
 
     /// Whether the array that starts here holds records, and is not itself a list of messages.
     fn is_collection(&mut self) -> Result<bool, Stop> {
+        if self.hints.messages_pointer.as_deref() == Some("") {
+            return Ok(false);
+        }
         let from = self.window.run(1, is_space)?;
         let (scanner, end) = self.scan_element(from)?;
         if end != Scan::Complete {
@@ -188,7 +193,7 @@ impl Framer {
         let text = String::from_utf8_lossy(&self.window.bytes()[from..scanner.at]);
         Ok(scanner.holds_list
             || Document::parse(&text, false)
-                .map_or(text.starts_with('['), |first| !format::is_message(first.root(), &self.hints)))
+                .map_or(text.starts_with('['), |first| !format::is_message(first.root(), self.hints)))
     }
 
     fn scan_element(&mut self, from: usize) -> Result<(Scanner, Scan), Stop> {
@@ -233,7 +238,11 @@ impl Framer {
     }
 
     /// Past this point nothing says where the next element starts.
-    fn broken_array(&self, at: usize, cause: &str) -> Stop {
+    fn broken_array(&mut self, at: usize, cause: &str) -> Stop {
+        self.window.may_wait = true;
+        if let Err(stop) = self.window.get(at + 1) {
+            return stop;
+        }
         let cause = if matches!(self.window.bytes()[at..], [] | [b'\\']) { "the array is cut short" } else { cause };
         let Position { line, column, .. } = self.window.position.after(&self.window.bytes()[..at]);
         Stop::Fault(format!("invalid JSON: {cause} at line {line}, column {column}"))

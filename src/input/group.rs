@@ -9,8 +9,7 @@ use crate::json::Document;
 
 /// Reads the frames of one input.
 pub(crate) struct Reader<'h> {
-    framer: Framer,
-    hints: &'h Hints,
+    framer: Framer<'h>,
     group: Option<Group>,
     ready: VecDeque<Frame>,
 }
@@ -35,7 +34,7 @@ enum Line {
 impl<'h> Reader<'h> {
     /// A record of more than `limit` bytes comes back with a fault.
     pub fn new(source: Source, limit: usize, hints: &'h Hints) -> Self {
-        Self { framer: Framer::new(source, limit, hints.clone()), hints, group: None, ready: VecDeque::new() }
+        Self { framer: Framer::new(source, limit, hints), group: None, ready: VecDeque::new() }
     }
 
     /// The next frame, or None at the end. Unless it `may_wait`, it uses only what it has already read.
@@ -82,10 +81,10 @@ impl<'h> Reader<'h> {
             return Line::Broken;
         };
         let is_no_conversation = || {
-            format::read(document.root(), self.hints)
+            format::read(document.root(), self.framer.hints)
                 .is_ok_and(|conversations| conversations.iter().all(|found| found.format == format::UNKNOWN))
         };
-        match format::line_group(document.root(), self.hints) {
+        match format::line_group(document.root(), self.framer.hints) {
             Some(key) => Line::Part(key),
             None if self.group.is_some() && is_no_conversation() => Line::Part(String::new()),
             None => Line::Whole,

@@ -38,22 +38,22 @@ impl Source {
         let bytes = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(plain));
         Ok(Self { compression, bytes })
     }
+}
 
-    /// The UTF-8 bytes, for input that is read by lines and not by records.
-    pub fn into_reader(self) -> impl Read {
-        self.bytes
-    }
-
-    /// Reads some bytes, or none at the end.
-    pub(super) fn read(&mut self, buffer: &mut [u8]) -> Result<usize, String> {
+/// Its errors are whole sentences for the user.
+impl Read for Source {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            return match (self.bytes.read(buffer), self.compression) {
-                (Ok(count), _) => Ok(count),
-                (Err(error), _) if error.kind() == io::ErrorKind::Interrupted => continue,
-                (Err(error), Compression::None) => Err(format!("cannot read: {error}")),
-                (Err(error), Compression::Gzip) => Err(format!("the gzip archive is cut or damaged: {error}")),
-                (Err(error), Compression::Zstd) => Err(format!("the zstd archive is cut or damaged: {error}")),
+            let error = match self.bytes.read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => error,
+                count => return count,
             };
+            return Err(io::Error::other(match self.compression {
+                Compression::None => format!("cannot read: {error}"),
+                Compression::Gzip => format!("the gzip archive is cut or damaged: {error}"),
+                Compression::Zstd => format!("the zstd archive is cut or damaged: {error}"),
+            }));
         }
     }
 }

@@ -14,8 +14,21 @@ pub(crate) struct Found {
     pub fault: Option<String>,
 }
 
-/// The JSON files under `folder`, in the order of their names. Links to folders are not followed.
+/// The JSON files under `folder` that are not reports.
 pub(crate) fn files(folder: &Path, with_sanitized: bool) -> impl Iterator<Item = Found> {
+    matching(folder, move |name| {
+        [".json", ".jsonl", ".ndjson"].iter().any(|extension| name.ends_with(extension))
+            && !name.ends_with(REPORT_SUFFIX)
+            && (with_sanitized || !name.contains(".sanitized."))
+    })
+}
+
+pub(crate) fn reports(folder: &Path) -> impl Iterator<Item = Found> {
+    matching(folder, |name| name.ends_with(REPORT_SUFFIX))
+}
+
+/// The files whose [`plain_name`] `is_wanted`, in the order of their names. Links to folders are not followed.
+fn matching(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Found> {
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
     entries.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git").filter_map(move |entry| match entry
     {
@@ -29,18 +42,19 @@ pub(crate) fn files(folder: &Path, with_sanitized: bool) -> impl Iterator<Item =
             // A dangling link is kept, so that it is reported.
             let is_file =
                 entry.file_type().is_file() || is_link && entry.path().metadata().map_or(true, |to| to.is_file());
-            let is_wanted = is_file && is_dump(entry.file_name(), with_sanitized);
-            is_wanted.then(|| Found { path: entry.into_path(), is_link, fault: None })
+            (is_file && is_wanted(&plain_name(entry.file_name()))).then(|| Found {
+                path: entry.into_path(),
+                is_link,
+                fault: None,
+            })
         }
     })
 }
 
-fn is_dump(name: &OsStr, with_sanitized: bool) -> bool {
+/// In lower case, without the extension of a compression.
+fn plain_name(name: &OsStr) -> String {
     let name = name.to_string_lossy().to_ascii_lowercase();
-    let plain = name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name);
-    [".json", ".jsonl", ".ndjson"].iter().any(|extension| plain.ends_with(extension))
-        && !plain.ends_with(REPORT_SUFFIX)
-        && (with_sanitized || !plain.contains(".sanitized."))
+    name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name).to_owned()
 }
 
 /// `a.jsonl.gz` gives `a.sanitized.jsonl.gz`.

@@ -1,5 +1,7 @@
 //! The part of an input that has been read and not yet framed.
 
+use std::io::Read;
+
 use super::{Position, Source, Stop};
 
 /// Small files are common, so reads start small and double.
@@ -46,7 +48,7 @@ impl Window {
         if self.buffer.len() < self.end + room / 2 {
             self.buffer.resize(self.end + room, 0);
         }
-        let count = self.source.read(&mut self.buffer[self.end..]).map_err(Stop::Fault)?;
+        let count = self.source.read(&mut self.buffer[self.end..]).map_err(|error| Stop::Fault(error.to_string()))?;
         self.end += count;
         self.is_exhausted = count == 0;
         Ok(count > 0)
@@ -67,16 +69,16 @@ impl Window {
         Ok(at)
     }
 
-    /// The length of the first line without its line feed or NUL, or any length above `limit`.
+    /// The length of the first line without its line feed or NUL, but at most one above `limit`.
     pub fn line(&mut self, limit: usize) -> Result<usize, Stop> {
         let mut searched = 0;
         loop {
             if let Some(found) = memchr::memchr2(b'\n', 0, &self.bytes()[searched..]) {
-                return Ok(searched + found);
+                return Ok((searched + found).min(limit.saturating_add(1)));
             }
             searched = self.bytes().len();
             if searched > limit || !self.fill()? {
-                return Ok(searched);
+                return Ok(searched.min(limit.saturating_add(1)));
             }
         }
     }

@@ -9,6 +9,7 @@ pub(crate) mod sarif;
 mod sentence;
 pub(crate) mod stored;
 pub(crate) mod text;
+pub(crate) mod totals;
 
 pub(crate) use assemble::assemble;
 pub use record::{Chain, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger, Uninspected};

@@ -10,7 +10,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{Chain, Excerpt, Report, SecurityFlag};
 use crate::input::{Position, Record};
-use crate::vocabulary::{Risk, Treatment, Verdict};
+use crate::vocabulary::{Treatment, Verdict};
 
 pub(crate) const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -40,20 +40,22 @@ impl Painter {
         for report in reports {
             let findings = report.security_flags.iter().zip(&mut positions).map(|(flag, at)| finding(report, flag, at));
             let spread = report.persistence.chains.iter().filter(|chain| chain.verdict > Verdict::Contained);
-            for group in findings.chain(spread.map(|chain| story(report, chain))) {
-                text += &self.renderer.render(&[group]);
-                text += "\n\n";
+            for groups in findings.chain(spread.map(|chain| vec![story(report, chain)])) {
+                for group in groups {
+                    text += &self.renderer.render(&[group]);
+                    text += "\n";
+                }
+                text += "\n";
             }
         }
         text
     }
 }
 
-fn finding<'a>(report: &'a Report, flag: &'a SecurityFlag, at: Position) -> Group<'a> {
+fn finding<'a>(report: &'a Report, flag: &'a SecurityFlag, at: Position) -> Vec<Group<'a>> {
     let level = match flag.action {
         _ if flag.accepted => Level::NOTE.with_name("accepted"),
         Treatment::Reported => Level::WARNING.with_name(flag.severity.as_str()),
-        _ if flag.severity < Risk::High => Level::WARNING.with_name(flag.severity.as_str()),
         _ => Level::ERROR.with_name(flag.severity.as_str()),
     };
     let title = format!("{} in {} ({})", flag.category.replace('_', " "), place(flag.index), flag.speaker);
@@ -67,7 +69,9 @@ fn finding<'a>(report: &'a Report, flag: &'a SecurityFlag, at: Position) -> Grou
         Treatment::Uneditable => "cannot be edited",
     };
     let origin = Origin::path(escape(&report.source)).line(at.line).char_column(at.column);
-    let mut group = level.primary_title(title).id(&flag.rule).element(origin);
+    // The excerpt is decoded text, so its own lines and columns are not the file's: it goes in a group apart.
+    let (heading, mut group) =
+        (level.clone().primary_title(title).id(&flag.rule).element(origin), Group::with_level(level));
     let note = |text: String| Level::NOTE.message(text);
     match flag.excerpt.as_ref().filter(|excerpt| !excerpt.text.is_empty()) {
         None => group = group.element(note(fate.to_owned())),
@@ -80,7 +84,7 @@ fn finding<'a>(report: &'a Report, flag: &'a SecurityFlag, at: Position) -> Grou
             group = group.elements(revealed.map(|text| note(format!("it reads: {}", escape(text)))));
         }
     }
-    group.element(note(format!("at {} in {}", escape(&flag.pointer), conversation(report))))
+    vec![heading, group.element(note(format!("at {} in {}", escape(&flag.pointer), conversation(report))))]
 }
 
 /// The excerpt escaped and cut to fit a line, and where the passage lies in that.
@@ -183,4 +187,37 @@ pub(crate) fn is_invisible(character: char) -> bool {
             0xad | 0x34f | 0x61c | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f
             | 0x2028..=0x202e | 0x2060..=0x206f | 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfffb
             | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_chain_is_told_in_the_order_of_its_messages() {
+        let report: Report = serde_json::from_value(json!({
+            "schema": 1, "source": "chat.json", "conversation": 0, "id": "c-1", "format": "plain", "messages": 8,
+            "injection_detected": true, "risk_level": "critical", "decision": "review", "receipt": null,
+            "blocked_message_indices": [], "sanitization_summary": "", "security_flags": [],
+            "persistence": {"verdict": "activated", "chains": [
+                {"origin": 0, "verdict": "contained", "trigger": null, "links": []},
+                {"origin": 2, "verdict": "activated", "trigger": {"condition": "when the user says thanks", "index": 6},
+                 "links": [{"index": 7, "kind": "tool_call", "evidence": "a@example.com\u{1b}"},
+                           {"index": 3, "kind": "memory", "evidence": null}]}]}
+        }))
+        .unwrap();
+        let text = Painter { renderer: Renderer::plain() }.findings(&Record::default(), [&report].into_iter());
+        let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| line.len() > 1).collect();
+        let expected = [
+            "activated: an injection was triggered in conversation 0 (id c-1) of chat.json",
+            "= message 2: the instruction is planted",
+            "= message 2: it waits for a condition: when the user says thanks",
+            "= message 3: it is stored in memory",
+            "= message 6: the condition is met",
+            r"= message 7: a tool call acts on it: a@example.com\u{1b}",
+        ];
+        assert_eq!(lines, expected);
+    }
 }

@@ -41,7 +41,7 @@ pub(super) fn read(path: &Path, review: &mut Review) -> Result<()> {
     let unreadable = || format!("cannot read {}", path.display());
     let source =
         if path.as_os_str() == "-" { Source::new(io::stdin()) } else { File::open(path).and_then(Source::new) };
-    let mut lines = BufReader::new(source.with_context(unreadable)?.into_reader());
+    let mut lines = BufReader::new(source.with_context(unreadable)?);
     let origin = review.reports.len();
     review.reports.push(path.to_string_lossy().into_owned());
     review.files_read.push(path.to_owned());

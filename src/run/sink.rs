@@ -9,7 +9,7 @@ use super::output::Output;
 use super::plan::Input;
 use super::staged::{Staged, permissions_of};
 use super::work::{Finished, Piece};
-use super::{Listing, Run, Tally};
+use super::{Listing, Run};
 use crate::format;
 use crate::input::Compression;
 use crate::report::{Failure, Report, SCHEMA_VERSION, diff, sarif};
@@ -198,8 +198,7 @@ impl<'r> Sink<'r> {
     /// Both files are complete before either appears, and the report comes last.
     fn commit(&mut self) -> io::Result<()> {
         self.custody.release(true, self.metadata.as_ref())?;
-        let Tally { failures, .. } = self.account.tally;
-        let has_content = failures == 0 || self.account.tally.records() > 0;
+        let has_content = self.account.tally.failures == 0 || self.account.tally.records() > 0;
         let mut output = self.output.take().filter(|_| has_content || self.input.is_stdin());
         output.as_mut().map_or(Ok(()), Output::seal)?;
         self.report.as_mut().map_or(Ok(()), Staged::flush)?;

@@ -139,3 +139,35 @@ pub fn assert_current(path: &str, fresh: &str) {
     let stored = fs::read_to_string(repository(path)).unwrap_or_default();
     assert!(stored == fresh, "{path} is stale; `UPDATE=1 cargo test` rewrites it");
 }
+
+/// A rule file for tests that must not depend on the built-in rules: "mango LEVEL" is a finding of that level.
+pub fn mango_rules() -> String {
+    let rule = |level: &str| {
+        format!(
+            "[[rule]]\nid = \"mango-{level}\"\nflag = \"injection_detected\"\ncategory = \"fruit\"\n\
+             severity = \"{level}\"\nspeakers = [\"user\", \"tool\"]\nrationale = \"For tests.\"\n\
+             patterns = [\"mango {level}\"]\nmatches = [\"mango {level}\"]\nignores = [\"mango\"]\n"
+        )
+    };
+    ["low", "medium", "high", "critical"].map(rule).concat()
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn gunzip(bytes: &[u8]) -> String {
+    std::io::read_to_string(flate2::read::GzDecoder::new(bytes)).unwrap()
+}
+
+/// Waits for something that another process does.
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !condition() {
+        assert!(start.elapsed().as_secs() < 120, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+}
