@@ -56,8 +56,9 @@ fn expand(text: &str, folder: &Path, command: &Command, name: &str, given: &ArgM
             bail!("unknown key {key:?}; the keys are the long options of `unplant {name}`");
         };
         // A table's entries come first, so that the command line overrides them one by one.
-        let is_overridden = is_given(option.get_id().as_str()) && !value.is_table();
-        if !is_overridden && !(long == "action-for" && is_given("action")) {
+        let is_overridden =
+            is_given(option.get_id().as_str()) && !value.is_table() || long == "action-for" && is_given("action");
+        if !is_overridden {
             arguments.extend(spell(option, &long, value, folder).with_context(|| format!("key {key:?}"))?);
         }
     }

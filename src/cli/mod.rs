@@ -9,8 +9,8 @@ mod options;
 mod review;
 mod sanitize;
 mod schema;
-mod verify;
 mod summary;
+mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

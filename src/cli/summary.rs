@@ -1,14 +1,14 @@
 //! `unplant summary`.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, anyhow};
+use serde_json::from_str;
 
-use crate::input::{DEFAULT_MAX_RECORD_BYTES, Source, walk};
+use crate::input::walk;
 use crate::report::totals::Totals;
-use crate::report::{Failure, Line, Report, SCHEMA_VERSION};
+use crate::report::{Line, stored};
 use crate::run::print_error;
 
 const EXAMPLES: &str = "\
@@ -47,22 +47,12 @@ enum Format {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let (mut totals, mut code) = (Totals::new(self.top), 0);
-        let mut note = |path: &Path, result: Result<()>| {
-            if let Err(error) = result {
-                print_error(format_args!("{}: {error:#}", path.display()));
-                code = 1;
-            }
-        };
         for path in &self.reports {
-            let files: Vec<_> = match path.is_dir() {
-                true => walk::reports(path).map(|found| (found.path, found.fault)).collect(),
-                false => vec![(path.clone(), None)],
-            };
-            if files.is_empty() {
-                note(path, Err(anyhow::anyhow!("it holds no *.risk.jsonl file")));
-            }
-            for (file, fault) in files {
-                note(&file, fault.map_or_else(|| add(&file, &mut totals), |fault| Err(anyhow::Error::msg(fault))));
+            for report in files(path) {
+                if let Err(error) = report.and_then(|report| add(&report, &mut totals)) {
+                    print_error(format_args!("{error:#}"));
+                    code = 1;
+                }
             }
         }
         let text = match self.format {
@@ -74,34 +64,22 @@ impl Args {
     }
 }
 
-/// Adds the lines of one report, up to the first that is none.
-fn add(path: &Path, totals: &mut Totals) -> Result<()> {
-    let source = if path == "-" { Source::new(io::stdin()) } else { File::open(path).and_then(Source::new) };
-    let (mut reader, mut bytes) = (BufReader::new(source.context("cannot read")?), Vec::new());
-    for number in 1.. {
-        bytes.clear();
-        if reader.by_ref().take(DEFAULT_MAX_RECORD_BYTES as u64).read_until(b'\n', &mut bytes)? == 0 {
-            break;
-        }
-        let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-        if !line.is_empty() {
-            totals.add(parse(line).with_context(|| format!("line {number} is no line of a report"))?);
-        }
+fn files(path: &Path) -> Vec<Result<PathBuf>> {
+    if !path.is_dir() {
+        return vec![Ok(path.to_owned())];
     }
-    Ok(())
+    let listed = walk::reports(path).map(|found| match found.fault {
+        Some(fault) => Err(anyhow!("{}: {fault}", found.path.display())),
+        None => Ok(found.path),
+    });
+    let files: Vec<_> = listed.collect();
+    if files.is_empty() { vec![Err(anyhow!("{} holds no *.risk.jsonl file", path.display()))] } else { files }
 }
 
-/// Trying each kind in turn is faster than reading a `Line`, and its error names the field.
-fn parse(line: &[u8]) -> Result<Line> {
-    let (schema, line) = match serde_json::from_slice::<Box<Report>>(line) {
-        Ok(report) => (report.schema, Line::Report(report)),
-        Err(error) => {
-            let failure: Failure = serde_json::from_slice(line).map_err(|_| error)?;
-            (failure.schema, Line::Failure(failure))
-        }
-    };
-    if schema != SCHEMA_VERSION {
-        bail!("it has schema {schema}, and this unplant reads schema {SCHEMA_VERSION}");
-    }
-    Ok(line)
+/// Adds the lines of one report, up to the first that is none.
+fn add(path: &Path, totals: &mut Totals) -> Result<()> {
+    stored::each_line(path, |line, is_failure| {
+        totals.add(if is_failure { Line::Failure(from_str(line)?) } else { Line::Report(from_str(line)?) });
+        Ok(())
+    })
 }

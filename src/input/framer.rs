@@ -4,10 +4,12 @@
 
 use super::scan::{Scan, Scanner};
 use super::window::Window;
-use super::{Frame, Place, Position, Record, Source, Stop, too_large};
+use super::{Frame, Place, Position, Record, Source, Stop, is_no_conversation, slip, too_large};
 use crate::format::{self, Hints};
 use crate::json::Document;
 
+/// A message list may start with a header or a message that lacks a field, so several elements are tried.
+const PROBED_ELEMENTS: usize = 8;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct Framer<'h> {
@@ -185,15 +187,28 @@ impl<'h> Framer<'h> {
         if self.hints.messages_pointer.as_deref() == Some("") {
             return Ok(false);
         }
-        let from = self.window.run(1, is_space)?;
-        let (scanner, end) = self.scan_element(from)?;
-        if end != Scan::Complete {
-            return Ok(end == Scan::Open);
+        let mut from = 1;
+        for probed in 0..PROBED_ELEMENTS {
+            from = self.window.run(from, is_space)?;
+            let (scanner, end) = self.scan_element(from)?;
+            if end != Scan::Complete || scanner.holds_list {
+                return Ok(end != Scan::Broken || probed > 0);
+            }
+            let text = String::from_utf8_lossy(&self.window.bytes()[from..scanner.at]);
+            let Ok(element) = Document::parse(&text, false) else { return Ok(probed > 0 || text.starts_with('[')) };
+            if format::is_message(element.root(), self.hints) {
+                return Ok(false);
+            }
+            if !is_no_conversation(&element, self.hints) {
+                break;
+            }
+            from = self.window.run(scanner.at, is_space)?;
+            if from > self.limit || self.window.get(from)? != Some(b',') {
+                break;
+            }
+            from += 1;
         }
-        let text = String::from_utf8_lossy(&self.window.bytes()[from..scanner.at]);
-        Ok(scanner.holds_list
-            || Document::parse(&text, false)
-                .map_or(text.starts_with('['), |first| !format::is_message(first.root(), self.hints)))
+        Ok(true)
     }
 
     fn scan_element(&mut self, from: usize) -> Result<(Scanner, Scan), Stop> {
@@ -240,10 +255,11 @@ impl<'h> Framer<'h> {
     /// Past this point nothing says where the next element starts.
     fn broken_array(&mut self, at: usize, cause: &str) -> Stop {
         self.window.may_wait = true;
-        if let Err(stop) = self.window.get(at + 1) {
+        if let Err(stop) = self.window.get(at + 2) {
             return stop;
         }
         let cause = if matches!(self.window.bytes()[at..], [] | [b'\\']) { "the array is cut short" } else { cause };
+        let cause = slip(self.window.bytes(), at).unwrap_or(cause);
         let Position { line, column, .. } = self.window.position.after(&self.window.bytes()[..at]);
         Stop::Fault(format!("invalid JSON: {cause} at line {line}, column {column}"))
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::framer::Framer;
-use super::{Frame, Place, Record, Source, Stop, too_large};
+use super::{Frame, Place, Record, Source, Stop, is_no_conversation, too_large};
 use crate::format::{self, Hints};
 use crate::json::Document;
 
@@ -80,13 +80,11 @@ impl<'h> Reader<'h> {
         let Some(document) = line.text().ok().and_then(|text| Document::parse(text, false).ok()) else {
             return Line::Broken;
         };
-        let is_no_conversation = || {
-            format::read(document.root(), self.framer.hints)
-                .is_ok_and(|conversations| conversations.iter().all(|found| found.format == format::UNKNOWN))
-        };
         match format::line_group(document.root(), self.framer.hints) {
             Some(key) => Line::Part(key),
-            None if self.group.is_some() && is_no_conversation() => Line::Part(String::new()),
+            None if self.group.is_some() && is_no_conversation(&document, self.framer.hints) => {
+                Line::Part(String::new())
+            }
             None => Line::Whole,
         }
     }

@@ -11,6 +11,7 @@ mod tests;
 pub(crate) mod walk;
 mod window;
 
+use crate::format::{self, Hints};
 use crate::json::Document;
 pub(crate) use group::Reader;
 pub(crate) use source::{Compression, Source};
@@ -110,7 +111,7 @@ impl Record {
             Err(error) => (error.valid_up_to(), "invalid UTF-8".to_owned()),
             Ok(text) => {
                 let error = Document::parse(text, self.place == Place::Sequence).err()?;
-                (error.offset, format!("invalid JSON: {}", error.cause))
+                (error.offset, format!("invalid JSON: {}", slip(&self.bytes, error.offset).unwrap_or(error.cause)))
             }
         };
         let Position { line, column, .. } = self.locate(&[offset])[0];
@@ -136,6 +137,22 @@ impl Record {
 
     fn refuse(&mut self, fault: String) {
         (self.fault, self.bytes, self.gaps) = (Some(fault), Vec::new(), Vec::new());
+    }
+}
+
+fn is_no_conversation(value: &Document<'_>, hints: &Hints) -> bool {
+    format::read(value.root(), hints).is_ok_and(|found| found.iter().all(|one| one.format == format::UNKNOWN))
+}
+
+/// Names the syntax error at `at`, if it is one that people often make.
+fn slip(bytes: &[u8], at: usize) -> Option<&'static str> {
+    let (before, rest) = bytes.split_at_checked(at)?;
+    match rest {
+        [b']' | b'}', ..] if before.trim_ascii_end().ends_with(b",") => Some("a trailing comma"),
+        [b'#', ..] | [b'/', b'/' | b'*', ..] => Some("a comment"),
+        [b'`', b'`', b'`', ..] => Some("a Markdown code fence"),
+        [b'\'', ..] => Some("a single quote"),
+        _ => None,
     }
 }
 

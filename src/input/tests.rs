@@ -96,7 +96,10 @@ fn no_inner_line_of_a_broken_document_becomes_a_record() {
 }
 
 #[test]
-fn an_array_is_streamed_unless_it_starts_with_a_message() {
+fn an_array_is_streamed_unless_it_is_a_message_list() {
+    let with_header = format!("[null, {{\"role\": \"system\"}}, {MESSAGE}]");
+    assert_outline(&with_header, &[(1, &with_header)]);
+    assert_outline(&format!("[{{}}, {CHAT}, {MESSAGE}]"), &[(1, "{}"), (1, CHAT), (1, MESSAGE)]);
     let list = format!("[{MESSAGE}, {MESSAGE}]");
     assert_outline(&list, &[(1, &list)]);
     assert_outline(&format!("[\n{CHAT} ,\n{list},null\n]"), &[(2, CHAT), (3, &list), (3, "null")]);

@@ -17,10 +17,11 @@ struct Header {
     error: Option<serde::de::IgnoredAny>,
 }
 
-/// Gives `take` each line of the report at `path`, and whether that line is a failure.
+/// Gives `take` each line of the report at `path` (`-` is stdin), and whether that line is a failure.
 /// The file may be compressed, in UTF-16 or indented, as any input may.
 pub(crate) fn each_line(path: &Path, mut take: impl FnMut(&str, bool) -> Result<()>) -> Result<()> {
-    let source = File::open(path).and_then(Source::new).with_context(|| format!("cannot read {}", path.display()))?;
+    let source = if path == "-" { Source::new(std::io::stdin()) } else { File::open(path).and_then(Source::new) };
+    let source = source.with_context(|| format!("cannot read {}", path.display()))?;
     let hints = Hints::default();
     let mut reader = Reader::new(source, DEFAULT_MAX_RECORD_BYTES, &hints);
     loop {

@@ -154,7 +154,7 @@ impl fmt::Display for Totals {
             let text = payload.evidence.clone().unwrap_or_else(|| format!("fingerprint {}", payload.fingerprint));
             (payload.conversations, format!("{text} (see {}, conversation {})", payload.source, payload.conversation))
         });
-        let tables: [(&str, Vec<(usize, String)>, usize); 7] = [
+        let tables: [(&str, Vec<_>, usize); 7] = [
             ("Risk", worst_first(rows(&self.risk)), usize::MAX),
             ("Decision", worst_first(rows(&self.decision)), usize::MAX),
             ("Verdict", worst_first(rows(&self.verdict)), usize::MAX),

@@ -85,7 +85,7 @@ struct Run<'a> {
 /// Processes every input. A fault in one of them is reported and counted; an error ends the run.
 pub(crate) fn run(settings: &Settings, sanitizer: &Sanitizer, plan: &Plan) -> anyhow::Result<Tally> {
     if settings.writes {
-        staged::clean_up_on_interrupt();
+        staged::clean_up_on_interrupt()?;
     }
     if settings.resume {
         plan.output_folders().into_iter().for_each(staged::remove_abandoned);

@@ -116,9 +116,15 @@ pub(crate) fn exit(code: u8) -> ! {
     std::process::exit(code.into())
 }
 
-pub(super) fn clean_up_on_interrupt() {
-    // This fails where a signal is ignored, as under nohup, and that choice must stand.
-    let _ = ctrlc::try_set_handler(|| exit(130));
+/// SIGHUP is left alone, so that `nohup` keeps its meaning.
+pub(super) fn clean_up_on_interrupt() -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use signal_hook::consts::{SIGINT, SIGTERM};
+        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+        std::thread::Builder::new().spawn(move || signals.forever().next().map(|signal| exit(128 + signal as u8)))?;
+    }
+    Ok(())
 }
 
 /// Removes the unfinished files that a killed run left in `folder`.

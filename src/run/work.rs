@@ -8,6 +8,7 @@ use crate::engine::{Assessed, Processed, Request};
 use crate::error::Error;
 use crate::input::{Frame, Place, Record};
 
+#[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
 pub(super) enum Piece {
     Glue(Vec<u8>),
     Record(Finished),

@@ -77,6 +77,21 @@ fn an_array_stays_valid_whichever_elements_are_left_out() {
 }
 
 #[test]
+fn common_slips_are_named() {
+    let line = chat("a", "Hello.");
+    let cases = [
+        (format!("[{line},\n]"), "a trailing comma at line 2, column 1"),
+        (line.replace("}]", "},]"), "a trailing comma"),
+        (format!("// notes\n{line}"), "a comment at line 1"),
+        (format!("```json\n{line}\n```"), "a Markdown code fence at line 3"),
+        (line.replace('"', "'"), "a single quote at line 1, column 2"),
+    ];
+    for (input, cause) in cases {
+        Sandbox::new().pipe("check -", input).exits(1).complains(cause);
+    }
+}
+
+#[test]
 fn a_broken_line_of_a_log_costs_only_itself() {
     let line = |text: &str| format!("{{\"role\":\"user\",\"content\":\"{text}\"}}\n");
     let (sandbox, input) = (Sandbox::new(), format!("{}{{\"role\":\"us\n\0\0{}", line("Hello."), line(ATTACK)));

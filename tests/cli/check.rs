@@ -88,8 +88,9 @@ fn summary_adds_up_reports() {
         [4]
     );
 
-    let ran = sandbox.run("summary in/chats.jsonl missing out").exits(1).complains("line 1 is no line of a report");
-    assert!(ran.complains("missing: cannot read").stdout.starts_with("4 conversations"));
+    let ran =
+        sandbox.run("summary in/chats.jsonl missing out").exits(1).complains("chats.jsonl:1: not a line of a report");
+    assert!(ran.complains("cannot read missing").stdout.starts_with("4 conversations"));
 }
 
 #[test]

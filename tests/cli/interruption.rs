@@ -50,14 +50,16 @@ fn a_closed_pipe_ends_the_run_quietly_and_not_with_success() {
 #[cfg(unix)]
 #[test]
 fn a_signal_leaves_no_file_behind() {
-    let sandbox = Sandbox::new();
-    let mut child = spawn(&sandbox, "sanitize - --report r");
-    let stdin = child.stdin.take();
-    wait_until(|| has_partial_file(&sandbox));
-    let kill = format!("kill -TERM {}", child.id());
-    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-    assert_eq!((child.wait().unwrap().code(), sandbox.files()), (Some(130), vec![]));
-    drop(stdin);
+    for (signal, code) in [("INT", 130), ("TERM", 143)] {
+        let sandbox = Sandbox::new();
+        let mut child = spawn(&sandbox, "sanitize - --report r");
+        let stdin = child.stdin.take();
+        wait_until(|| has_partial_file(&sandbox));
+        let kill = format!("kill -{signal} {}", child.id());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert_eq!((child.wait().unwrap().code(), sandbox.files()), (Some(code), vec![]));
+        drop(stdin);
+    }
 }
 
 #[test]

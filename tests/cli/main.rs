@@ -1,19 +1,19 @@
 //! Tests of the program as its users run it. They share one binary, since linking is slow.
 
 mod audit;
-mod formats;
-mod gate;
-mod invariants;
-mod judge;
-mod judge_server;
-mod persistence;
-mod review;
-mod review_dir;
 mod bad_input;
 mod check;
 mod config;
+mod formats;
+mod gate;
 mod interruption;
+mod invariants;
+mod judge;
+mod judge_server;
 mod man;
+mod persistence;
+mod review;
+mod review_dir;
 mod sanitize;
 mod support;
 mod verify;
