@@ -86,7 +86,7 @@ impl Window {
     /// Passes the first line without holding it. Returns whether a line feed ended it.
     pub fn skip_line(&mut self) -> Result<bool, Stop> {
         loop {
-            let length = self.line(LONGEST_RUN)?;
+            let length = self.line(self.bytes().len().max(LONGEST_RUN))?;
             self.skip(length);
             match self.get(0)? {
                 Some(b'\n') => {
