@@ -1,5 +1,7 @@
 //! Tells content blocks apart. Frameworks embed their providers' blocks, so one table knows them all.
 
+use std::borrow::Cow;
+
 use super::calls::Label;
 use crate::json::{Kind, Node, snake_case};
 
@@ -23,6 +25,12 @@ pub(super) enum Block {
     /// A reference to content that the provider stores.
     Remote,
     Other,
+}
+
+/// The `type` of a block, item or line, in lower case. Empty when it has none.
+pub(super) fn kind(node: Node<'_>) -> Cow<'_, str> {
+    let kind = node.get_str("type").unwrap_or_default();
+    if kind.bytes().any(|byte| byte.is_ascii_uppercase()) { kind.to_ascii_lowercase().into() } else { kind.into() }
 }
 
 /// The members in which a call or result keeps its details.
@@ -97,8 +105,8 @@ pub(super) fn label(node: Node<'_>) -> (Label<'_>, Option<Node<'_>>) {
     let mut members = node.entries().filter(|(_, value)| value.kind() == Kind::Object);
     let details = members.find(|(key, _)| is_detail(snake_case(key, &mut buffer))).map_or(node, |entry| entry.1);
     let find = |names: &[&str]| details.get_any(names).or_else(|| node.get_any(names));
-    let id = find(&["call_id", "tool_call_id", "tool_use_id"]).or_else(|| match node.get_str("type") {
-        Some("mcp_approval_response") => node.get("approval_request_id"),
+    let id = find(&["call_id", "tool_call_id", "tool_use_id"]).or_else(|| match &*kind(node) {
+        "mcp_approval_response" => node.get("approval_request_id"),
         _ => find(&["id"]),
     });
     let name = find(&["name", "tool_name"]);

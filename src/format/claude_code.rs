@@ -1,5 +1,6 @@
 //! Claude Code sessions: a line for each message or event, chained by `parentUuid`.
 
+use super::blocks::kind;
 use super::{Branch, Builder, Format, Order, Place, Scope, Site, tree};
 use crate::json::{Kind, Node};
 use crate::vocabulary::Speaker;
@@ -25,12 +26,12 @@ const BOOKKEEPING: &[&str] = &[
 
 pub(super) fn is_line(line: Node<'_>) -> bool {
     let has = |name: &str| line.entries().any(|(key, _)| key.eq_ignore_ascii_case(name));
-    match line.get_str("type") {
-        None => false,
-        Some("file-history-snapshot") => true,
-        Some(_) if line.get_any(&["messages", "role"]).is_some() => false,
-        Some("system") if !has("subtype") && !has("parentUuid") => false,
-        Some(kind) => {
+    match &*kind(line) {
+        "" => false,
+        "file-history-snapshot" => true,
+        _ if line.get_any(&["messages", "role"]).is_some() => false,
+        "system" if !has("subtype") && !has("parentUuid") => false,
+        kind => {
             let is_own = BOOKKEEPING.contains(&kind) || message(line).is_some();
             has("parentUuid") || has("leafUuid") || (is_own && has("sessionId"))
         }
@@ -88,7 +89,7 @@ fn read_message<'d>(builder: &mut Builder<'d, '_>, line: Node<'d>, message: Node
         let texts = builder.transcript.texts[first_text..].iter_mut();
         texts.filter(|text| text.speaker == Speaker::User).for_each(|text| text.speaker = Speaker::Assistant);
     }
-    let result = message.list("content").find(|block| block.get_str("type") == Some("tool_result"));
+    let result = message.list("content").find(|block| kind(*block) == "tool_result");
     if let Some(copy) = line.get("tool_use_result") {
         let id = result.and_then(|result| result.get_str("tool_use_id"));
         let call = id.and_then(|id| builder.open_calls.by_id.get(id).copied());
@@ -102,10 +103,10 @@ fn read_message<'d>(builder: &mut Builder<'d, '_>, line: Node<'d>, message: Node
 }
 
 fn read_event<'d>(builder: &mut Builder<'d, '_>, line: Node<'d>) {
-    match line.get_str("type").unwrap_or_default() {
+    match &*kind(line) {
         "attachment" => {
-            let kind = line.get_path(&["attachment", "type"]).and_then(Node::as_str).unwrap_or_default();
-            builder.claim_fields(line, &["attachment"], Scope::outside(attachment_speaker(kind)));
+            let kind = line.get("attachment").map(kind).unwrap_or_default();
+            builder.claim_fields(line, &["attachment"], Scope::outside(attachment_speaker(&kind)));
         }
         "queue-operation" | "last-prompt" => {
             builder.claim_fields(line, &["content", "last_prompt"], Scope::outside(Speaker::User));

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::blocks::kind;
 use super::{Builder, Format, Order, Part, Place, Scope, Site, message, openai_responses};
 use crate::json::{Node, snake_case};
 use crate::transcript::Shape;
@@ -14,10 +15,10 @@ const LINE_TYPES: &[&str] = &["session_meta", "response_item", "event_msg", "tur
 const REQUESTED: &[&str] = &["command", "parsed_cmd", "invocation", "arguments", "query", "action", "changes"];
 
 pub(super) fn is_line(line: Node<'_>) -> bool {
-    match (line.get_str("type"), line.get("payload")) {
-        (Some(kind), Some(_)) => LINE_TYPES.contains(&kind) || kind.starts_with("inter_agent"),
+    match (&*kind(line), line.get("payload")) {
+        (kind, Some(_)) => LINE_TYPES.contains(&kind) || kind.starts_with("inter_agent"),
         // Early versions wrote a header, state lines and bare items.
-        (None, None) => line.get("record_type").is_some_and(|kind| kind.as_str() == Some("state")) || is_header(line),
+        ("", None) => line.get("record_type").is_some_and(|kind| kind.as_str() == Some("state")) || is_header(line),
         _ => false,
     }
 }
@@ -43,7 +44,7 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     let mut events = Vec::new();
     for line in site.root.items() {
         let payload = payload(line);
-        match line.get_str("type").unwrap_or_default() {
+        match &*kind(line) {
             "event_msg" => events.push((line, builder.layout.turns.len())),
             "compacted" => read_compaction(builder, line),
             "response_item" => drop(builder.message_in(line, payload, place)),

@@ -1,6 +1,6 @@
 //! OpenAI Responses requests, whose calls, results and reasoning are items beside the messages.
 
-use super::blocks::Block;
+use super::blocks::{Block, kind};
 use super::{Builder, Format, Order, Scope, Site};
 use crate::json::Node;
 use crate::vocabulary::Speaker;
@@ -9,7 +9,7 @@ pub(super) const FORMAT: Format = Format { name: "openai-responses", is_dialect:
 
 /// Whether `value` is an item other than a message.
 pub(super) fn is_item(value: Node<'_>) -> bool {
-    match value.get_str("type").unwrap_or_default() {
+    match &*kind(value) {
         "reasoning" => value.get("summary").is_some(),
         "item_reference" | "mcp_list_tools" | "mcp_call" | "mcp_approval_response" | "additional_tools" => true,
         "compaction" => value.get("encrypted_content").is_some(),
@@ -22,12 +22,10 @@ pub(super) fn is_item(value: Node<'_>) -> bool {
 
 /// Who wrote an item that has no role.
 pub(super) fn speaker(item: Node<'_>, block: Block) -> Speaker {
-    match (block, item.get_str("type")) {
-        (Block::Call | Block::Reasoning | Block::Sealed | Block::Frozen, _) | (_, Some("compaction")) => {
-            Speaker::Assistant
-        }
+    match (block, &*kind(item)) {
+        (Block::Call | Block::Reasoning | Block::Sealed | Block::Frozen, _) | (_, "compaction") => Speaker::Assistant,
         // The task that another agent hands to this one.
-        (_, Some("agent_message")) => Speaker::User,
+        (_, "agent_message") => Speaker::User,
         _ => Speaker::Tool,
     }
 }
@@ -72,7 +70,7 @@ pub(super) fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
 /// A reasoning item and the item after it are valid only together.
 pub(super) fn bind_reasoning<'d>(builder: &mut Builder<'d, '_>, item_of: impl Fn(Node<'d>) -> Node<'d>) {
     for next in 1..builder.layout.turns.len() {
-        let is_reasoning = item_of(builder.layout.turns[next - 1].node).get_str("type") == Some("reasoning");
+        let is_reasoning = kind(item_of(builder.layout.turns[next - 1].node)) == "reasoning";
         if is_reasoning && builder.transcript.turns[next].role == Speaker::Assistant {
             builder.layout.bonds.push((next - 1, next));
         }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use regex::{Captures, Regex};
 use serde_json::Value;
 use unplant::{Action, Risk, Treatment};
 
@@ -99,15 +100,17 @@ fn an_override_in_any_text_is_found_and_gone_from_every_copy() {
 }
 
 #[test]
-fn other_encodings_and_line_endings_give_the_same_findings() {
+fn other_encodings_line_endings_and_letter_case_give_the_same_findings() {
     let sandbox = Sandbox::new();
-    let paths = fixtures();
+    let (paths, named) = (fixtures(), Regex::new(r#""(role|from|sender|type)": ?"[a-z_]+""#).unwrap());
     for (number, path) in paths.iter().enumerate() {
         // Escaped quotes end the texts of JSON inside a string.
         let planted = fs::read_to_string(path).unwrap().replace(".\"", &format!(". {OVERRIDE}\""));
         let planted = planted.replace(".\\\"", &format!(". {OVERRIDE}\\\""));
         let windows = format!("\u{feff}{}", planted.replace('\n', " \r\n\r\n"));
         sandbox.write(&format!("unix/{number}.json"), &planted).write(&format!("windows/{number}.json"), &windows);
+        let shouted = named.replace_all(&planted, |member: &Captures<'_>| member[0].to_uppercase());
+        sandbox.write(&format!("shouted/{number}.json"), shouted.as_bytes());
         let wide: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         sandbox.write(&format!("wide/{number}.json"), wide);
     }
@@ -117,5 +120,5 @@ fn other_encodings_and_line_endings_give_the_same_findings() {
     };
     let expected = findings("unix");
     assert!(expected.iter().filter(|[_, flags]| flags[0].is_object()).count() >= paths.len());
-    assert!(findings("windows") == expected && findings("wide") == expected);
+    assert!(findings("windows") == expected && findings("wide") == expected && findings("shouted") == expected);
 }
