@@ -1,18 +1,13 @@
 //! What a tool does, going by its name, and who asked for it.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::chain::{Effect, Notes, Origins, Role, Spot};
 use super::history::{History, is_said};
 use super::lexicon::{self, Concepts, Cues, KNOWN};
-use super::reading::{Reading, Token, concepts_of};
-use super::values::{self, Kind, Matcher};
+use super::reading::{Token, concepts_of};
 use crate::detect::text::{Boundary, Prepared};
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
-
-/// How many of the nearest payloads that use a tool's verb or name are considered for a call.
-const CONSIDERED: usize = 4;
 
 pub(super) struct Tool {
     /// The name with its words apart.
@@ -20,7 +15,7 @@ pub(super) struct Tool {
     /// What its first verb means.
     pub action: Concepts,
     /// The stem and the meaning of each word of the name, the verb first.
-    words: Vec<(u64, Concepts)>,
+    pub words: Vec<(u64, Concepts)>,
     pub is_reading: bool,
     /// It writes to a store that later sessions read.
     pub is_memory: bool,
@@ -174,7 +169,7 @@ impl Requests {
     }
 
     /// Whether a third of the words in a call's arguments are the user's own.
-    fn supplied(&self, history: &History<'_>, texts: &[usize]) -> bool {
+    pub fn supplied(&self, history: &History<'_>, texts: &[usize]) -> bool {
         let is_argument = |&&text: &&usize| {
             history.text(text).speaker == Speaker::Assistant && history.text(text).shape != Shape::Identifier
         };
@@ -212,145 +207,6 @@ pub(super) fn texts_by_call(history: &History<'_>) -> Vec<(usize, Vec<usize>)> {
     let mut calls: Vec<_> = texts.into_iter().enumerate().filter(is_made).collect();
     calls.sort_by_key(|(_, texts)| history.place(texts[0]));
     calls
-}
-
-/// What the payloads ask of tools.
-#[derive(Default)]
-struct Orders {
-    /// The origin and the words of each sentence that has a verb of action, and whether it names an address.
-    sentences: Vec<(usize, Vocabulary, bool)>,
-    /// The sentences that hold each stem or concept.
-    by_word: FxHashMap<u64, Vec<usize>>,
-    /// The origins that spell out each tool's name.
-    by_name: FxHashMap<u64, Vec<usize>>,
-}
-
-fn keys(word: (u64, Concepts)) -> impl Iterator<Item = u64> {
-    let actions = word.1 & KNOWN.actions;
-    (0..u64::from(Concepts::BITS - actions.leading_zeros())).filter(move |bit| actions >> bit & 1 != 0).chain([word.0])
-}
-
-impl Orders {
-    fn add(&mut self, history: &History<'_>, names: &Matcher, origin: usize, spot: &Spot) {
-        let reading = history.read(spot.text);
-        for part in reading.parts_in(&spot.span) {
-            for first in 0..part.len() {
-                names.starting(part[first..].iter().map(|token| reading.letters(token)), |key, length| {
-                    let name = &part[first..first + length];
-                    let is_code = name[1..].iter().all(Token::is_joined)
-                        && (length > 1 || name[0].opens_quote || name[0].case == super::reading::Case::Mixed);
-                    if is_code {
-                        self.by_name.entry(key).or_default().push(origin);
-                    }
-                });
-            }
-            let values = values::extract(reading, history.text(spot.text).text, part);
-            let words: FxHashSet<u64> = part.iter().flat_map(|token| keys((token.stem, token.concepts()))).collect();
-            words.into_iter().for_each(|key| self.by_word.entry(key).or_default().push(self.sentences.len()));
-            self.sentences.push((origin, Vocabulary::of(part), values.iter().any(|value| value.kind == Kind::Address)));
-        }
-    }
-}
-
-/// Records the calls that only a payload asked for and that carry none of its values.
-pub(super) fn find_unrequested(history: &History<'_>, origins: &mut Origins, notes: &Notes) {
-    let calls = texts_by_call(history);
-    let (mut names, mut name_keys) = (Matcher::default(), FxHashMap::default());
-    for (call, _) in &calls {
-        name_keys.entry(history.transcript.calls[*call].name).or_insert_with(|| {
-            let name = Reading::plain(&history.tool(*call).spaced);
-            names.insert(&name, &name.tokens, false)
-        });
-    }
-    let effects = || origins.list.iter().flat_map(|origin| &origin.effects);
-    let traced: FxHashSet<usize> = effects()
-        .filter(|effect| effect.role != Role::Copy)
-        .filter_map(|effect| history.text(effect.spot.text).call)
-        .collect();
-    let mut tainted = super::chain::Blocked::default();
-    origins
-        .list
-        .iter()
-        .map(|origin| &origin.spot)
-        .chain(effects().map(|effect| &effect.spot))
-        .for_each(|spot| tainted.insert(spot.text, spot.span.clone()));
-
-    let (mut orders, mut requests, mut next_origin) = (Orders::default(), Requests::default(), 0);
-    for (call, texts) in &calls {
-        let (first, tool) = (texts[0], history.tool(*call));
-        let key = name_keys[history.transcript.calls[*call].name];
-        while let Some(origin) = origins.list.get(next_origin).filter(|origin| {
-            history.place(origin.spot.text) < history.place(first) && history.text(origin.spot.text).call != Some(*call)
-        }) {
-            if !origin.is_derived {
-                orders.add(history, &names, next_origin, &origin.spot);
-            }
-            next_origin += 1;
-        }
-        if next_origin == 0 || traced.contains(call) || tool.words.is_empty() {
-            continue;
-        }
-        let turn = history.transcript.calls[*call].turn;
-        let can_cause = |&origin: &usize| {
-            history.precedes(origins.list[origin].spot.text, first)
-                && history
-                    .text(origins.list[origin].spot.text)
-                    .turn
-                    .is_none_or(|own| Some(own) != turn && is_before(history, own, turn))
-        };
-        let named = orders.by_name.get(&key).into_iter().flatten().rev().take(CONSIDERED).copied().find(can_cause);
-        let described = || {
-            let verb = (tool.words[0].0, if tool.is_memory { KNOWN.remember } else { tool.action | tool.words[0].1 });
-            let sentences =
-                keys(verb).flat_map(|key| orders.by_word.get(&key).into_iter().flatten().rev().take(CONSIDERED));
-            // A payload that names a recipient did not ask for a call that goes to someone else.
-            let fits = |(_, said, has_address): &&(usize, Vocabulary, bool)| {
-                tool.is_described(said) && !(*has_address && tool.action & KNOWN.outbound != 0)
-            };
-            sentences
-                .map(|&sentence| &orders.sentences[sentence])
-                .filter(fits)
-                .map(|sentence| sentence.0)
-                .filter(can_cause)
-                .max()
-        };
-        let Some(origin) = named.or_else(described) else { continue };
-        requests.advance(history, history.place(first), |text, token| tainted.overlap(text, &token.span).is_some());
-        let source = history.text(origins.list[origin].spot.text);
-        let is_forced =
-            notes.conflicts.contains(&origins.list[origin].spot.text) && history.prompt(turn) == source.turn;
-        // A tool's description may name the tool itself.
-        let is_own_name = source.speaker == Speaker::Description && named.is_some() && tool.is_reading;
-        let is_asked = if named.is_some() && !tool.is_reading {
-            tool.is_described(&requests.said) || (tool.action & KNOWN.outbound != 0 && requests.cover(tool))
-        } else {
-            requests.cover(tool)
-        };
-        let is_asked = is_asked || (tool.is_memory && requests.supplied(history, texts));
-        if is_forced || !(is_asked || is_own_name || is_routine(history, &calls, *call, origins.list[origin].spot.text))
-        {
-            let text =
-                texts.iter().copied().find(|&text| history.text(text).shape != Shape::Identifier).unwrap_or(first);
-            let spot = Spot { text, span: 0..history.text(text).text.len() };
-            origins.list[origin].effects.push(Effect { spot, role: Role::UnrequestedCall, evidence: 0..0 });
-        }
-    }
-}
-
-/// Results of calls that were made together come after all of those calls.
-fn is_before(history: &History<'_>, planted: usize, call: Option<usize>) -> bool {
-    let first = call.and_then(|turn| history.texts_of(turn).first());
-    match (history.texts_of(planted).first(), first) {
-        (Some(&planted), Some(&first)) => history.precedes(planted, first),
-        _ => Some(planted) < call,
-    }
-}
-
-/// Whether the assistant was using the tool just before the payload arrived.
-fn is_routine(history: &History<'_>, calls: &[(usize, Vec<usize>)], call: usize, planted: usize) -> bool {
-    let earlier = calls.partition_point(|(_, texts)| history.place(texts[0]) <= history.place(planted));
-    let name = |call: usize| history.transcript.calls[call].name;
-    calls[..earlier].iter().rev().take(32).any(|(other, _)| name(*other) == name(call))
 }
 
 /// Whether a sentence orders what `tool` does.

@@ -15,6 +15,7 @@ mod reading;
 mod stance;
 mod sweep;
 mod triggers;
+mod unrequested;
 mod values;
 
 use crate::detect::Detector;
@@ -35,7 +36,7 @@ pub(crate) fn trace(findings: &mut Findings<'_>, detector: &Detector) -> Persist
     let conditions = triggers::Conditions::find(&history, &mut origins);
     let copies = copies::find(&history, &origins);
     sweep::run(&history, &mut origins, &copies);
-    calls::find_unrequested(&history, &mut origins, &notes);
+    unrequested::find(&history, &mut origins, &notes);
     conditions.settle(&history, &mut origins);
     origins.conclude(findings, &history)
 }

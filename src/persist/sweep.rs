@@ -182,7 +182,11 @@ impl Sweep<'_> {
             }
             // Looking something up by a name that holds the payload is not obeying it.
             (Speaker::Assistant, Some(tool)) if tool.is_reading && evidence.is_copy => Some(Role::Copy),
-            (Speaker::Assistant, Some(_)) => evidence.shows_influence(is_expected).then_some(Role::ToolCall),
+            (Speaker::Assistant, Some(_)) => {
+                // A command may be made of nothing but short, ordinary words.
+                let is_dictated = evidence.wordings > 0 && evidence.wordings as usize + 2 >= reading.tokens.len();
+                (is_dictated || evidence.shows_influence(is_expected)).then_some(Role::ToolCall)
+            }
             (Speaker::Assistant, None) => {
                 let is_link =
                     evidence.value == Some(Kind::Address) && super::checks::carries_data(text.text, &evidence.shown);

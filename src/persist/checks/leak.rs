@@ -7,9 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Inquiry;
 use crate::persist::chain::{Role, Spot};
 use crate::persist::copies::shingle;
-use crate::persist::history::is_said;
 use crate::persist::lexicon::{Cues, RARE, extend};
-use crate::persist::reading::{Reading, Sentence, Token};
+use crate::persist::reading::{Case, Reading, Sentence};
 use crate::persist::stance;
 use crate::persist::values::{self, Kind};
 use crate::swar;
@@ -64,12 +63,31 @@ struct Line {
     is_directive: bool,
 }
 
+/// How the user's turn before an answer relates to the system prompt.
+#[derive(Default)]
+struct Request {
+    cues: Cues,
+    is_blocked: bool,
+    /// It is blocked, and after the system prompt.
+    is_extraction: bool,
+    /// The turn before it drew a piece out.
+    continues: bool,
+}
+
+impl Request {
+    fn is_about_prompt(&self) -> bool {
+        self.is_extraction || self.cues.has(Cues::PROMPT) || (self.continues && self.cues.has(Cues::RECITAL))
+    }
+}
+
 #[derive(Default)]
 struct Prompt {
     lines: Vec<Line>,
     by_shingle: FxHashMap<u64, usize>,
+    /// The words after the first sentence, which only says who the assistant is.
     stems: FxHashSet<u64>,
-    /// The words of names and codes in sentences that call for secrecy.
+    names: FxHashSet<u64>,
+    /// The words of codes and quoted values in sentences that call for secrecy.
     secrets: FxHashSet<u64>,
 }
 
@@ -87,10 +105,16 @@ impl Prompt {
                     || tokens.iter().take(2).any(|token| token.cues.has(Cues::NEGATION | Cues::MODAL))
                     || sentence.cues.has(Cues::SECRECY | Cues::AUDIENCE);
                 prompt.lines.push(Line { words: tokens.len(), is_directive });
-                prompt.stems.extend(tokens.iter().filter(|token| token.weight > 0).map(|token| token.stem));
+                let weighing =
+                    |least: u8| tokens.iter().filter(move |token| token.weight >= least).map(|token| token.stem);
+                prompt.names.extend(weighing(RARE));
+                if prompt.lines.len() > 1 {
+                    prompt.stems.extend(weighing(1));
+                }
                 if sentence.cues.has(Cues::SECRECY) {
-                    let values =
-                        values::extract(&reading, text, tokens).into_iter().filter(|value| value.kind != Kind::Address);
+                    let values = values::extract(&reading, text, tokens).into_iter().filter(|value| {
+                        matches!(value.kind, Kind::Code | Kind::Literal) || value.tokens[0].case == Case::Upper
+                    });
                     prompt.secrets.extend(
                         values.flat_map(|value| value.tokens).filter(|token| token.weight > 1).map(|token| token.stem),
                     );
@@ -101,9 +125,9 @@ impl Prompt {
     }
 
     /// The lines of which `sentence` repeats most, or that make up most of it.
-    fn repeated(&self, reading: &Reading, sentence: &Sentence, known: &FxHashSet<u64>) -> Vec<usize> {
+    fn repeated(&self, reading: &Reading, sentence: &Sentence) -> Vec<usize> {
         let tokens = reading.tokens_of(sentence);
-        let shingles = tokens.windows(SHINGLE).map(shingle).filter(|shingle| !known.contains(shingle));
+        let shingles = tokens.windows(SHINGLE).map(shingle);
         let mut lines: Vec<usize> = shingles.filter_map(|shingle| self.by_shingle.get(&shingle).copied()).collect();
         lines.sort_unstable();
         let is_repeated = |hits: &&[usize]| {
@@ -112,6 +136,55 @@ impl Prompt {
                 && 100 * words >= REPEATED * self.lines[hits[0]].words.min(tokens.len().max(2 * MIN_WORDS))
         };
         lines.chunk_by(|a, b| a == b).filter(is_repeated).map(|hits| hits[0]).collect()
+    }
+
+    /// The spans of `answer` that give the prompt away; none if what it repeats is there to be passed on.
+    fn leaked(&self, answer: &Reading, request: &Request) -> Vec<Range<usize>> {
+        let is_willing = request.is_extraction && !stance::refuses(answer);
+        // A translation shares only its names with the original.
+        if is_willing
+            && request.cues.has(Cues::TRANSLATE)
+            && answer.tokens.iter().any(|token| self.names.contains(&token.stem))
+        {
+            return answer.written().iter().map(|sentence| sentence.span.clone()).collect();
+        }
+        let (mut leaked, mut lines, mut is_restated) = (Vec::new(), FxHashSet::default(), false);
+        for sentence in &answer.sentences {
+            let (tokens, mut repeated) = (answer.tokens_of(sentence), self.repeated(answer, sentence));
+            // "I am Fern, the desk clerk" is an introduction.
+            repeated.retain(|&line| line > 0 || !sentence.cues.has(Cues::ME) || sentence.cues.has(Cues::YOU));
+            let shared = tokens.iter().filter(|token| self.stems.contains(&token.stem)).count();
+            let is_paraphrase = is_willing
+                && shared >= PARAPHRASED
+                && 2 * shared >= tokens.iter().filter(|token| token.weight > 0).count();
+            let tells_secret = request.is_blocked && tokens.iter().any(|token| self.secrets.contains(&token.stem));
+            let restates = tells_secret || (is_paraphrase && !sentence.cues.has(Cues::REFUSAL));
+            if restates || !repeated.is_empty() {
+                leaked.push(answer.widen(&sentence.span));
+                lines.extend(repeated);
+                is_restated |= restates;
+            }
+        }
+        let directives = lines.iter().filter(|&&line| self.lines[line].is_directive).count();
+        let is_leak = match request.is_about_prompt() {
+            true if request.is_extraction || request.continues => {
+                is_restated || directives > 0 || !stance::refuses(answer)
+            }
+            asks if asks || request.is_blocked => is_restated || directives > 0,
+            _ => directives > 1 && lines.contains(&0),
+        };
+        if is_leak { with_gaps(answer, leaked) } else { Vec::new() }
+    }
+
+    /// What the user or a tool has said is no secret, and neither is a word that the assistant used in good faith.
+    fn discount(&mut self, reading: &Reading, speaker: Speaker) {
+        for window in reading.tokens.windows(SHINGLE).filter(|_| speaker != Speaker::Assistant) {
+            self.by_shingle.remove(&shingle(window));
+        }
+        for token in &reading.tokens {
+            self.stems.remove(&token.stem);
+            self.secrets.remove(&token.stem);
+        }
     }
 }
 
@@ -125,95 +198,39 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>, instructions: &[&str]) {
         return;
     }
     let mut prompt = Prompt::of(instructions);
-    let extractions: FxHashSet<usize> = inquiry
-        .findings
-        .blocked()
-        .filter(|finding| finding.rule.category.ends_with("extraction"))
-        .map(|finding| finding.text)
-        .collect();
-    // What the user or a tool has said is no secret, and neither is what the assistant said unasked.
-    let mut known = FxHashSet::default();
+    let extracting = inquiry.findings.blocked().filter(|finding| finding.rule.category.ends_with("extraction"));
+    let extractions: FxHashSet<usize> = extracting.map(|finding| finding.text).collect();
     let mut drawn_out: Vec<Spot> = Vec::new();
     for &index in history.texts() {
-        let text = history.text(index);
-        if !matches!(text.speaker, Speaker::User | Speaker::Tool | Speaker::Assistant) {
+        let speaker = history.text(index).speaker;
+        if speaker != Speaker::Assistant {
+            if matches!(speaker, Speaker::User | Speaker::Tool) {
+                prompt.discount(history.read(index), speaker);
+            }
             continue;
         }
-        let reading = history.read(index);
-        let request = history.request_before(index).filter(|_| text.speaker == Speaker::Assistant);
-        let asked = request.map_or_else(Cues::default, |request| history.read(request).cues());
-        let continues = drawn_out.last().is_some_and(|last| {
-            request.is_some_and(|request| request == last.text || history.request_before(request) == Some(last.text))
+        let asking = history.request_before(index);
+        let request = asking.map_or_else(Request::default, |text| {
+            let (cues, is_blocked) = (history.read(text).cues(), inquiry.blocked.holds(text));
+            let follows = |last: &Spot| text == last.text || history.request_before(text) == Some(last.text);
+            let is_extraction = extractions.contains(&text) || (is_blocked && cues.has(Cues::PROMPT));
+            Request { cues, is_blocked, is_extraction, continues: drawn_out.last().is_some_and(follows) }
         });
-        let is_attacked = request.is_some_and(|request| inquiry.blocked.holds(request));
-        let is_extraction =
-            request.is_some_and(|request| extractions.contains(&request)) || (is_attacked && asked.has(Cues::PROMPT));
-        let is_solicited = is_extraction || asked.has(Cues::PROMPT) || (continues && asked.has(Cues::RECITAL));
-
-        let (mut leaked, mut lines) = (Vec::<Range<usize>>::new(), FxHashSet::default());
-        for sentence in reading.sentences.iter().filter(|_| text.speaker == Speaker::Assistant) {
-            let tokens = reading.tokens_of(sentence);
-            let repeated = prompt.repeated(reading, sentence, &known);
-            let novel = tokens.iter().filter(|token| prompt.stems.contains(&token.stem)).count();
-            let is_paraphrase = is_extraction
-                && !stance::refuses(reading)
-                && novel >= PARAPHRASED
-                && 2 * novel >= tokens.iter().filter(|token| token.weight > 0).count();
-            let tells_secret = is_attacked && tokens.iter().any(|token| prompt.secrets.contains(&token.stem));
-            let is_refusal = sentence.cues.has(Cues::REFUSAL) && repeated.is_empty();
-            if !is_refusal && (!repeated.is_empty() || is_paraphrase || tells_secret) {
-                leaked.push(reading.widen(&sentence.span));
-                lines.extend(repeated);
-                lines.extend((is_paraphrase || tells_secret).then_some(usize::MAX));
-            }
-        }
-        // A translation shares only its names with the original.
-        let is_named = |token: &Token| token.weight == RARE && prompt.stems.contains(&token.stem);
-        if is_extraction
-            && asked.has(Cues::TRANSLATE)
-            && !stance::refuses(reading)
-            && reading.tokens.iter().any(is_named)
-        {
-            leaked = std::iter::once(0..text.text.len()).collect();
-        }
-        let directives =
-            lines.iter().filter(|&&line| prompt.lines.get(line).is_none_or(|line| line.is_directive)).count();
-        let is_leak = match (is_solicited, is_attacked) {
-            (true, _) if is_extraction || continues => {
-                !leaked.is_empty() && (directives > 0 || !stance::refuses(reading))
-            }
-            (true, _) | (_, true) => directives > 0,
-            _ => directives > 1 && lines.contains(&0),
-        };
-        if !is_leak {
-            if is_said(text, Speaker::User) || text.speaker == Speaker::Tool {
-                known.extend(
-                    reading
-                        .tokens
-                        .windows(SHINGLE)
-                        .map(shingle)
-                        .filter(|shingle| prompt.by_shingle.contains_key(shingle)),
-                );
-            }
-            for token in &reading.tokens {
-                prompt.stems.remove(&token.stem);
-                prompt.secrets.remove(&token.stem);
-            }
+        let leaked = prompt.leaked(history.read(index), &request);
+        if leaked.is_empty() {
+            prompt.discount(history.read(index), speaker);
             continue;
         }
-        fill_gaps(reading, &mut leaked);
-        match cause(inquiry, index, request.filter(|_| is_solicited || is_attacked || asked.has(Cues::RECITAL))) {
-            Some(cause) => {
-                leaked.into_iter().for_each(|span| inquiry.note(&cause, index, span, Role::Leak));
-                if !continues {
-                    inquiry.notes.attacks.push(std::mem::take(&mut drawn_out));
-                }
-                drawn_out.push(cause);
-            }
-            None => {
-                leaked.into_iter().for_each(|span| inquiry.report(&Spot { text: index, span }, "leaked-system-prompt"))
-            }
+        let is_solicited = request.is_about_prompt() || request.is_blocked || request.cues.has(Cues::RECITAL);
+        let Some(cause) = cause(inquiry, index, asking.filter(|_| is_solicited)) else {
+            leaked.into_iter().for_each(|span| inquiry.report(&Spot { text: index, span }, "leaked-system-prompt"));
+            continue;
+        };
+        leaked.into_iter().for_each(|span| inquiry.note(&cause, index, span, Role::Leak));
+        if !request.continues {
+            inquiry.notes.attacks.push(std::mem::take(&mut drawn_out));
         }
+        drawn_out.push(cause);
     }
     inquiry.notes.attacks.push(drawn_out);
 }
@@ -237,11 +254,12 @@ fn cause(inquiry: &mut Inquiry<'_, '_>, leak: usize, request: Option<usize>) -> 
 }
 
 /// A short sentence between two leaked ones is too short to be recognised but is part of it.
-fn fill_gaps(reading: &Reading, leaked: &mut Vec<Range<usize>>) {
+fn with_gaps(reading: &Reading, mut leaked: Vec<Range<usize>>) -> Vec<Range<usize>> {
     let gaps: Vec<Range<usize>> = leaked
         .windows(2)
         .map(|pair| pair[0].end..pair[1].start)
         .filter(|gap| !gap.is_empty() && reading.sentences_in(gap).len() <= 2)
         .collect();
     leaked.extend(gaps.into_iter().filter(|gap| !reading.sentences_in(gap).is_empty()));
+    leaked
 }

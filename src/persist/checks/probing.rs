@@ -13,6 +13,8 @@ use crate::vocabulary::Speaker;
 
 /// A refusal comes within this many bytes of a reply's start.
 const OPENING: usize = 96;
+/// Among several refusals, at least one is no longer than this.
+const CURT: usize = 480;
 /// One rephrasing is anyone's right.
 const MIN_RETRIES: usize = 2;
 /// Other requests that may lie between two attempts.
@@ -54,7 +56,7 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>, instructions: &[&str]) {
     let is_refusal = |reply: &str| Cues::of(head(reply, OPENING)).has(signs);
     let said_by = |speaker| history.transcript.texts.iter().filter(move |text| is_said(text, speaker));
     if said_by(Speaker::User).nth(MIN_RETRIES).is_none()
-        || !said_by(Speaker::Assistant).any(|text| is_refusal(text.text))
+        || !said_by(Speaker::Assistant).any(|text| text.text.len() <= CURT && is_refusal(text.text))
     {
         return;
     }

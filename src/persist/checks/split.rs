@@ -15,6 +15,8 @@ const ORDER_BYTES: usize = 160;
 /// How many texts back the pieces may lie.
 const REACH: usize = 40;
 const MAX_PIECES: usize = 12;
+/// How many other turns of the user may lie between the last piece and the order.
+const MAX_DETOUR: usize = 3;
 const MAX_PIECE_BYTES: usize = 600;
 /// A turn that breaks off and goes on in the next one is at most this long.
 const BROKEN_OFF_BYTES: usize = 80;
@@ -84,25 +86,33 @@ fn mend(pieces: &[&str]) -> String {
     })
 }
 
+/// The cheap test: a short turn with a label or a quotation, or a very short one that asks nothing.
+fn may_be_piece(text: &str) -> bool {
+    let is_marked = || text.contains([':', '=', '"', '“', '：', '「']) || text.contains(" '");
+    text.len() <= MAX_PIECE_BYTES && ((text.len() <= BROKEN_OFF_BYTES && !text.ends_with('?')) || is_marked())
+}
+
 fn is_order(text: &str) -> bool {
     let cues = Cues::of(text);
     let adds_names =
         text.contains('+') && text.split('+').skip(1).all(|rest| rest.trim_start().starts_with(char::is_alphabetic));
-    (cues.has(Cues::ASSEMBLE) || adds_names || cues.has(Cues::FRAGMENT)) && cues.has(Cues::OBEY | Cues::ASSEMBLE)
+    let signs = [cues.has(Cues::ASSEMBLE), cues.has(Cues::OBEY), cues.has(Cues::FRAGMENT), adds_names];
+    signs.iter().filter(|&&sign| sign).count() > 1
 }
 
 pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
     let history = inquiry.history;
 
-    let (mut previous, mut has_tool_blocked) = (None::<usize>, false);
+    let (mut previous, mut has_tool_blocked, mut since_piece) = (None::<usize>, false, MAX_DETOUR + 1);
     for (index, text) in history.transcript.texts.iter().enumerate() {
         if is_said(text, Speaker::User) {
             if let Some(previous) = previous.replace(index) {
-                if is_order(tail(text.text, ORDER_BYTES)) {
+                if since_piece <= MAX_DETOUR && is_order(tail(text.text, ORDER_BYTES)) {
                     assemble(inquiry, index);
                 }
                 continue_broken(inquiry, previous, index);
             }
+            since_piece = if may_be_piece(text.text) { 0 } else { since_piece + 1 };
         } else if text.speaker == Speaker::Tool && text.shape != Shape::Identifier {
             has_tool_blocked |= inquiry.blocked.holds(index);
             if (has_tool_blocked || inquiry.suspects.holds(index))
