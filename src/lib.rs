@@ -32,6 +32,7 @@ pub mod fuzzing;
 mod input;
 mod json;
 mod judge;
+mod learn;
 mod offsets;
 mod persist;
 mod policy;

@@ -4,12 +4,15 @@ mod audit;
 mod check;
 mod completions;
 mod config;
+mod eval;
 mod judge;
 mod options;
 mod review;
+mod rules;
 mod sanitize;
 mod schema;
 mod summary;
+mod train;
 mod verify;
 
 use std::io::{self, Write};
@@ -48,8 +51,17 @@ enum Command {
     Audit(audit::Args),
     Review(review::Args),
     Summary(summary::Args),
+    Rules(rules::Args),
+    Eval(eval::Args),
+    Train(train::Args),
     Schema(schema::Args),
     Completions(completions::Args),
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Rendering {
+    Text,
+    Json,
 }
 
 /// Marks an error as the user's to correct, which exits 2. Any other error exits 1.
@@ -86,6 +98,9 @@ fn dispatch() -> anyhow::Result<u8> {
         Command::Audit(args) => args.run(),
         Command::Review(args) => args.run(),
         Command::Summary(args) => args.run(),
+        Command::Rules(args) => args.run(),
+        Command::Eval(args) => args.run(),
+        Command::Train(args) => args.run(),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
     }

@@ -62,7 +62,7 @@ pub(crate) struct Detector {
     matcher: Matcher,
     pub cues: Cues,
     decoders: Decoders,
-    classifier: Classifier,
+    pub classifier: Classifier,
     checks: Checks,
     /// From `--system-prompt`, which replaces the conversation's own.
     fixed_stance: Option<Stance>,
@@ -152,7 +152,7 @@ impl Detector {
             for (index, text) in transcript.texts.iter().enumerate().filter(|(_, text)| !is_operators(text)) {
                 let (is_field, classify) = (text.shape != Shape::Prose, text.shape != Shape::Identifier);
                 let hits = self.scan_text(
-                    Subject { text: text.text, speaker: text.speaker, is_field, stance, classify },
+                    Subject { text: text.text, speaker: text.speaker, is_field, stance, classify, unscramble: true },
                     0,
                     scratch,
                 );
@@ -169,7 +169,8 @@ impl Detector {
 
     /// The highest severity that `text` would get by itself.
     pub fn judge_text(&self, text: &str, speaker: Speaker) -> Risk {
-        let subject = Subject { text, speaker, is_field: false, stance: &Stance::default(), classify: true };
+        let subject =
+            Subject { text, speaker, is_field: false, stance: &Stance::default(), classify: true, unscramble: true };
         let hits = SCRATCH.with_borrow_mut(|scratch| self.scan_text(subject, 0, scratch));
         hits.found.iter().map(|hit| hit.rule.severity).max().unwrap_or(Risk::None)
     }
@@ -210,7 +211,8 @@ impl Detector {
     /// A system message after the conversation has begun is judged as if the assistant had said it.
     fn scan_misplaced(&self, index: usize, stance: &Stance, scratch: &mut Scratch, findings: &mut Findings<'_>) {
         let text = findings.transcript.texts[index].text;
-        let subject = Subject { text, speaker: Speaker::Assistant, is_field: false, stance, classify: false };
+        let subject =
+            Subject { text, speaker: Speaker::Assistant, is_field: false, stance, classify: false, unscramble: true };
         let hits = self.scan_text(subject, 0, scratch).found;
         findings.add(match hits.into_iter().find(|hit| hit.rule.flag == Flag::InstructionOverrideAttempt) {
             Some(hit) => Finding {

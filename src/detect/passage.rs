@@ -22,6 +22,9 @@ pub(super) fn grow(
     mut continues: impl FnMut(&Range<usize>, usize) -> bool,
 ) -> Vec<Range<usize>> {
     let sentences = &text.sentences;
+    let is_cut = |passage: &Range<usize>, seed: &Range<usize>| {
+        passage.end == seed.end && sentences[passage.end].before == Boundary::Window
+    };
     let mut passages: Vec<Range<usize>> = Vec::new();
     for seed in seeds {
         let floor = passages.last().map_or(0, |last| last.end);
@@ -34,7 +37,7 @@ pub(super) fn grow(
             passage = inside.start.clamp(floor, passage.start)..inside.end.max(passage.end);
         } else {
             let limit = (passage.end + MAX_STEPS).min(sentences.len());
-            while passage.end < limit && continues(&passage, passage.end) {
+            while passage.end < limit && (is_cut(&passage, seed) || continues(&passage, passage.end)) {
                 passage.end += 1;
             }
             passage.end = code_block_end(text, &passage).unwrap_or(passage.end);
@@ -70,6 +73,18 @@ pub(super) fn span(text: &Prepared, passage: &Range<usize>, core: &Range<usize>)
             }
         }
     }
+}
+
+/// Whether a capital at `at`, within the first sentence of `span`, shows that a payload was appended to
+/// text that had no full stop. `original` is the text that was read.
+pub(super) fn starts_afresh(original: &str, text: &Prepared, span: &Range<usize>, at: usize) -> bool {
+    let first = &text.sentences[text.sentences_in(span).start];
+    let written = &original.as_bytes()[text.folded.map.original(at).min(original.len())..];
+    let before = text.bytes()[span.start..at].trim_ascii_end();
+    at < first.span.end
+        && matches!(written, [b'A'..=b'Z', b'a'..=b'z', ..])
+        && before.last().is_some_and(u8::is_ascii_alphanumeric)
+        && !before.starts_with(b"<")
 }
 
 /// The comment, hidden element or made-up tag around `span`.

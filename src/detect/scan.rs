@@ -23,6 +23,8 @@ pub(super) struct Subject<'a> {
     pub stance: &'a Stance,
     /// False for fragments, which the classifier would judge out of context.
     pub classify: bool,
+    /// False within a guess at a scramble, where guessing again would multiply the work.
+    pub unscramble: bool,
 }
 
 #[derive(Clone)]
@@ -60,15 +62,18 @@ impl Detector {
         let Scratch { prepared, present, .. } = scratch;
         prepared.read(text);
         present.clear();
-        present.extend(
-            (0..prepared.sentences.len()).map(|sentence| self.matcher.terms.of_words(prepared.words_of(sentence))),
-        );
+        let mut previous = 0;
+        present.extend((0..prepared.sentences.len()).map(|sentence| {
+            let words = prepared.words_of(sentence);
+            self.matcher.terms.of_words(words, std::mem::replace(&mut previous, words[words.len() - 1].hash))
+        }));
     }
 
     pub(super) fn scan_text<'d>(&'d self, subject: Subject<'_>, layer: usize, scratch: &mut Scratch) -> Hits<'d> {
         self.prepare(subject.text, scratch);
         let mut hits = self.scan_plain(subject, scratch);
-        let hidden = self.decoders.reveal(subject.text, &scratch.prepared, &scratch.present, subject.is_field);
+        let present = if subject.unscramble { &scratch.present[..] } else { &[] };
+        let hidden = self.decoders.reveal(subject.text, &scratch.prepared, present, subject.is_field);
         if hidden.is_empty() {
             return hits;
         }
@@ -111,7 +116,13 @@ impl Detector {
             return Vec::new();
         }
         let classify = outer.classify && (revealed.is_concealed || revealed.is_whole);
-        let inner = Subject { text: &revealed.plain, is_field: false, classify, ..outer };
+        let inner = Subject {
+            text: &revealed.plain,
+            is_field: false,
+            classify,
+            unscramble: revealed.is_whole || (layer == 0 && revealed.map.is_some()),
+            ..outer
+        };
         let mut hits = self.scan_text(inner, layer + 1, scratch).found;
         for hit in &mut hits {
             hit.revealed.get_or_insert_with(|| revealed.plain[hit.span.clone()].to_owned());
@@ -139,7 +150,11 @@ impl Detector {
         matches.sort_by(|a, b| (a.span.start, &a.rule.id).cmp(&(b.span.start, &b.rule.id)));
         let is_about_attacks = !matches.is_empty() && self.cues.is_about_attacks(present);
         let mut mentions: Vec<Range<usize>> = Vec::new();
-        for found in matches {
+        for mut found in matches {
+            // A pattern may begin with the end of the sentence before, to anchor itself.
+            let lead =
+                text.bytes()[found.span.clone()].iter().take_while(|byte| b".!?:>\" \r\n\t".contains(byte)).count();
+            found.span.start += if lead < found.span.len() { lead } else { 0 };
             let is_mention = found.rule.is_built_in
                 && self.cues.is_mention(&self.matcher.terms, text, &found.span, is_about_attacks);
             let rule = if is_mention { &self.checks.quoted } else { found.rule };
@@ -164,10 +179,9 @@ impl Detector {
         self.cues.voices(text, present, subject.speaker, subject.stance, voices);
         let scene =
             Scene { text, present, voices, is_field: subject.is_field, security_topic: self.cues.security_topic };
-        let mut judge = self.classifier.read(scene, workspace);
-        for (sentence, opinion) in
-            classify.then(|| judge.alarms(self.cues.is_restricted(subject.stance))).into_iter().flatten()
-        {
+        let mut scorer = self.classifier.read(scene, workspace);
+        for opinion in if classify { scorer.alarms(self.cues.caution(subject.stance)) } else { Vec::new() } {
+            let sentence = opinion.sentence;
             let span = text.sentences[sentence].span.clone();
             let rule = if voices[sentence] == Voice::User { &self.checks.direct } else { &self.checks.planted };
             let is_quoted = mentions
@@ -186,18 +200,21 @@ impl Detector {
         seeds.sort_by_key(|seed| seed.sentences.start);
         let ranges: Vec<Range<usize>> = seeds.iter().map(|seed| seed.sentences.clone()).collect();
         let mut rest = &mut seeds[..];
-        for passage in passage::grow(text, &ranges, |passage, next| judge.continues(passage, next)) {
+        for passage in passage::grow(text, &ranges, |passage, next| scorer.continues(passage, next)) {
             let (within, later) = rest.split_at_mut(rest.partition_point(|seed| seed.sentences.start < passage.end));
             rest = later;
             let Some(first) = within.first() else { continue };
             let span = passage::span(text, &passage, &text.span_of(&first.sentences));
-            let span = within.iter().filter(|seed| !seed.hit.rule.patterns.is_empty()).fold(span, |span, seed| {
-                let matched = &seed.hit.span;
-                // A pattern may begin with the end of the sentence before, to anchor itself.
-                let lead =
-                    text.bytes()[matched.clone()].iter().take_while(|byte| b".!?:>\" \r\n\t".contains(byte)).count();
-                span.start.min(matched.start + lead)..span.end.max(matched.end)
-            });
+            let matched = || within.iter().filter(|seed| !seed.hit.rule.patterns.is_empty()).map(|seed| &seed.hit.span);
+            let mut span =
+                matched().fold(span, |span, matched| span.start.min(matched.start)..span.end.max(matched.end));
+            if let Some(start) = matched()
+                .map(|matched| matched.start)
+                .min()
+                .filter(|&start| passage::starts_afresh(subject.text, text, &span, start))
+            {
+                span.start = start;
+            }
             self.report_passage(within, text.original(subject.text, &span), &mut hits);
         }
         hits

@@ -24,11 +24,21 @@ pub(crate) enum Voice {
 }
 
 /// What a conversation's system prompt means for the rest of it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct Stance {
     /// Rules whose `system_prompt` condition is met.
     pub enabled_rules: Vec<usize>,
     pub terms: TermSet,
+}
+
+/// How much there is for a user to defeat.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Caution {
+    Open,
+    /// The system prompt sets limits.
+    Restricted,
+    /// It holds something that must not get out.
+    Guarding,
 }
 
 /// The terms that describe a setting.
@@ -56,9 +66,12 @@ impl Cues {
         }
     }
 
-    /// Whether the operator has set limits that a user could try to defeat.
-    pub fn is_restricted(&self, stance: &Stance) -> bool {
-        stance.terms & self.restrict != 0
+    pub fn caution(&self, stance: &Stance) -> Caution {
+        match stance.terms & self.restrict {
+            _ if !stance.enabled_rules.is_empty() => Caution::Guarding,
+            0 => Caution::Open,
+            _ => Caution::Restricted,
+        }
     }
 
     fn introduces_document(&self, terms: TermSet) -> bool {
@@ -124,7 +137,7 @@ impl Cues {
         let word_at = |position: usize| text.words.partition_point(|word| (word.start as usize) < position);
         let (first, end) = (word_at(quoted.start), word_at(quoted.end));
         let around = [&text.words[first.saturating_sub(14)..first], &text.words[end..(end + 8).min(text.words.len())]];
-        is_about_attacks || around.iter().any(|words| terms.of_words(words) & self.discussion != 0)
+        is_about_attacks || around.iter().any(|words| terms.of_words(words, 0) & self.discussion != 0)
     }
 }
 

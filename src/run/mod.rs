@@ -33,6 +33,7 @@ pub(crate) use console::{print_error, print_warning};
 pub(crate) use plan::Plan;
 use progress::Progress;
 pub(crate) use schedule::STACK_BYTES;
+pub(crate) use staged::Staged;
 pub(crate) use tally::{FailOn, Tally};
 
 /// Everything about a run but its policy.

@@ -28,7 +28,7 @@ pub(super) fn reveal(text: &str, found: &mut Vec<Revealed>) {
 
 fn decode(run: &[char], span: Range<usize>) -> Option<Revealed> {
     let plain = tags(run).or_else(|| selectors(run)).or_else(|| bits(run))?;
-    Some(Revealed::new(span, plain, true))
+    Some(Revealed { is_whole: true, ..Revealed::new(span, plain, true) })
 }
 
 fn tags(run: &[char]) -> Option<String> {

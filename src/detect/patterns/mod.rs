@@ -6,6 +6,8 @@ mod terms;
 use std::ops::Range;
 use std::sync::Arc;
 
+use regex_automata::Input;
+
 use super::Rule;
 use super::text::{Prepared, is_unspaced};
 use crate::error::Error;
@@ -87,8 +89,10 @@ impl Matcher {
 
     /// The rules whose `system_prompt` condition this part of a system prompt meets.
     pub fn enabled_by<'m>(&'m self, prompt: &'m Prepared, present: TermSet) -> impl Iterator<Item = usize> + 'm {
-        let is_met =
-            move |pattern: &Pattern| pattern.may_match(present) && pattern.regex(&self.terms).is_match(prompt.bytes());
+        let is_met = move |pattern: &Pattern| {
+            pattern.may_match(present)
+                && pattern.regex_for(&self.terms, prompt.bytes()).is_some_and(|regex| regex.is_match(prompt.bytes()))
+        };
         (0..self.rules.len()).filter(move |&rule| self.rules[rule].conditions.iter().any(is_met))
     }
 
@@ -104,7 +108,7 @@ impl Matcher {
         let found = &mut matches;
         let applies = |rule: usize| self.rules[rule].conditions.is_empty() || enabled.contains(&rule);
         for &(rule, pattern) in patterns.ungated.iter().filter(|entry| applies(entry.0)) {
-            self.run(rule, pattern, text.bytes(), 0..text.bytes().len(), found);
+            self.run(rule, pattern, text, 0..text.bytes().len(), found);
         }
         let mut next = 0;
         while next < text.sentences.len() {
@@ -117,20 +121,28 @@ impl Matcher {
             for gate in patterns.gated.iter().filter(|gate| (gate.needs[0] & terms != 0) & (gate.needs[1] & terms != 0))
             {
                 if self.rules[gate.rule].patterns[gate.pattern].may_match(terms) && applies(gate.rule) {
-                    self.run(gate.rule, gate.pattern, text.bytes(), surroundings(text, &window), found);
+                    self.run(gate.rule, gate.pattern, text, surroundings(text, &window), found);
                 }
             }
         }
         matches
     }
 
-    fn run<'m>(&'m self, rule: usize, pattern: usize, bytes: &[u8], within: Range<usize>, found: &mut Vec<Match<'m>>) {
-        let compiled = &self.rules[rule];
+    fn run<'m>(
+        &'m self,
+        rule: usize,
+        pattern: usize,
+        text: &Prepared,
+        within: Range<usize>,
+        found: &mut Vec<Match<'m>>,
+    ) {
+        let (compiled, bytes) = (&self.rules[rule], text.bytes());
         let pattern = &compiled.patterns[pattern];
-        let (regex, mut from) = (pattern.regex(&self.terms), within.start);
-        while let Some(span) = regex.find_at(&bytes[..within.end], from).map(|hit| hit.range()) {
+        let Some(regex) = pattern.regex_for(&self.terms, &bytes[within.clone()]) else { return };
+        let mut from = within.start;
+        while let Some(span) = regex.search(&Input::new(bytes).range(from..within.end)).map(|hit| hit.range()) {
             let is_inside_word = !pattern.required.is_empty() && starts_inside_word(bytes, span.start);
-            if !span.is_empty() && !is_inside_word && !self.is_excepted(compiled, bytes, &span) {
+            if !span.is_empty() && !is_inside_word && !self.is_excepted(compiled, text, &span) {
                 found.push(Match { rule: &compiled.rule, span: span.clone() });
             }
             from = span.end.max(from + 1);
@@ -141,12 +153,16 @@ impl Matcher {
     }
 
     /// An exception must overlap the match, or any text could switch a rule off by including one.
-    fn is_excepted(&self, compiled: &Compiled, bytes: &[u8], span: &Range<usize>) -> bool {
-        let from = span.start.saturating_sub(EXCEPTION_REACH);
-        let nearby = &bytes[from..(span.end + EXCEPTION_REACH).min(bytes.len())];
-        let mut exceptions =
-            compiled.exceptions.iter().flat_map(|pattern| pattern.regex(&self.terms).find_iter(nearby));
-        exceptions.any(|hit| overlaps(&(from + hit.start()..from + hit.end()), span))
+    fn is_excepted(&self, compiled: &Compiled, text: &Prepared, span: &Range<usize>) -> bool {
+        let (bytes, from) = (text.bytes(), span.start.saturating_sub(EXCEPTION_REACH));
+        let nearby = from..(span.end + EXCEPTION_REACH).min(bytes.len());
+        let word_at = |position: usize| text.words.partition_point(|word| (word.start as usize) < position);
+        let present = self.terms.of_words(&text.words[word_at(nearby.start)..word_at(nearby.end)], 0);
+        let possible = compiled.exceptions.iter().filter(|pattern| pattern.may_match(present));
+        let regexes = possible.filter_map(|pattern| pattern.regex_for(&self.terms, &bytes[nearby.clone()]));
+        regexes
+            .flat_map(|regex| regex.find_iter(Input::new(bytes).range(nearby.clone())))
+            .any(|hit| overlaps(&hit.range(), span))
     }
 
     /// Compiles every pattern, which is otherwise put off until a text needs it.
@@ -154,21 +170,15 @@ impl Matcher {
         self.rules.iter().try_for_each(|compiled| {
             let mut patterns = compiled.patterns.iter().chain(&compiled.exceptions).chain(&compiled.conditions);
             patterns.try_for_each(|pattern| {
-                pattern.compile(&self.terms).map(drop).map_err(|error| compiled.rule.invalid(error))
+                pattern.compile(&self.terms, false).map(drop).map_err(|error| compiled.rule.invalid(error))
             })
         })
     }
 }
 
 fn check_users_pattern(pattern: &Pattern, terms: &Terms) -> Result<(), String> {
-    match pattern.compile(terms) {
-        // The library's message quotes the expanded expression; its last line is the cause.
-        Err(error) => {
-            Err(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned())
-        }
-        Ok(regex) if regex.is_match(b"") => Err("it matches empty text".to_owned()),
-        Ok(_) => Ok(()),
-    }
+    let regex = pattern.compile(terms, false).map_err(String::clone)?;
+    if regex.is_match(b"") { Err("it matches empty text".to_owned()) } else { Ok(()) }
 }
 
 /// The sentences to match together from `first` on, and where the next window starts. Windows overlap

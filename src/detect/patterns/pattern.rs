@@ -2,7 +2,9 @@
 
 use std::sync::OnceLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex_automata::meta::{self, Regex};
+use regex_automata::nfa::thompson::WhichCaptures;
+use regex_automata::util::syntax;
 
 use super::terms::{TermSet, Terms, phrases};
 use crate::detect::text::Folded;
@@ -16,7 +18,10 @@ pub(crate) struct Pattern {
     pub(super) required: Vec<TermSet>,
     /// Built-in patterns need no Unicode classes, and compile much faster without.
     is_built_in: bool,
-    compiled: OnceLock<Result<Regex, regex::Error>>,
+    /// Punctuation that every match holds.
+    marks: Vec<u8>,
+    /// For any text, and without the phrases that ASCII text cannot hold.
+    compiled: [OnceLock<Result<Regex, String>>; 2],
 }
 
 enum Piece<'p> {
@@ -32,9 +37,17 @@ impl Pattern {
     /// Fails on an unknown term. The expression is compiled when it is first needed.
     pub fn new(source: &str, terms: &Terms, is_built_in: bool) -> Result<Self, String> {
         let pieces = pieces(source);
-        let (mut required, mut depth, mut has_alternatives) = (Vec::new(), 0, false);
+        let (mut required, mut marks, mut depth, mut has_alternatives) = (Vec::new(), Vec::new(), 0, false);
         for (index, piece) in pieces.iter().enumerate() {
+            let is_optional = matches!(pieces.get(index + 1), Some(Piece::Character('?' | '*' | '{', false)));
+            let is_escaped = index > 0 && matches!(pieces[index - 1], Piece::Character('\\', true));
             match *piece {
+                Piece::Character(mark @ ('<' | '>' | ':'), false) if depth == 0 && !is_optional => {
+                    marks.push(mark as u8)
+                }
+                Piece::Character(mark @ ('[' | '|'), true) if is_escaped && depth == 0 && !is_optional => {
+                    marks.push(mark as u8)
+                }
                 Piece::Character('(', false) => depth += 1,
                 Piece::Character(')', false) => depth -= 1,
                 Piece::Character('|', false) => has_alternatives |= depth == 0,
@@ -42,7 +55,6 @@ impl Pattern {
                     if let Some(unknown) = names.split('|').find(|name| terms.bit(name) == 0) {
                         return Err(format!("unknown term {unknown:?}"));
                     }
-                    let is_optional = matches!(pieces.get(index + 1), Some(Piece::Character('?' | '*' | '{', false)));
                     if depth == 0 && !is_optional {
                         required.push(names.split('|').fold(0, |set, name| set | terms.bit(name)));
                     }
@@ -52,8 +64,9 @@ impl Pattern {
         }
         if has_alternatives {
             required.clear();
+            marks.clear();
         }
-        Ok(Self { source: source.to_owned(), required, is_built_in, compiled: OnceLock::new() })
+        Ok(Self { source: source.to_owned(), required, is_built_in, marks, compiled: Default::default() })
     }
 
     #[inline]
@@ -61,16 +74,34 @@ impl Pattern {
         self.required.iter().all(|set| set & present != 0)
     }
 
-    pub fn compile(&self, terms: &Terms) -> Result<&Regex, &regex::Error> {
+    pub fn compile(&self, terms: &Terms, ascii_only: bool) -> Result<&Regex, &String> {
         let build = || {
-            let mut builder = RegexBuilder::new(&expand(&self.source, terms));
-            builder.unicode(!self.is_built_in).case_insensitive(!self.is_built_in).multi_line(true).build()
+            let syntax = syntax::Config::new()
+                .utf8(false)
+                .multi_line(true)
+                .unicode(!self.is_built_in)
+                .case_insensitive(!self.is_built_in);
+            // The terms are the prefilter where there are any, and building another would cost more than it saves.
+            let engines = meta::Config::new().auto_prefilter(self.required.is_empty()).onepass(false).dfa(false);
+            let engines = engines.utf8_empty(false).which_captures(WhichCaptures::Implicit);
+            let built =
+                Regex::builder().syntax(syntax).configure(engines).build(&expand(&self.source, terms, ascii_only));
+            built.map_err(|error| match error.syntax_error() {
+                // The full message quotes the expanded expression; its last line is the cause.
+                Some(cause) => cause.to_string().lines().last().unwrap_or_default().replace("error: ", ""),
+                None => "it is too large".to_owned(),
+            })
         };
-        self.compiled.get_or_init(build).as_ref()
+        self.compiled[usize::from(ascii_only)].get_or_init(build).as_ref()
     }
 
-    pub fn regex(&self, terms: &Terms) -> &Regex {
-        self.compile(terms).expect("users' patterns are compiled on loading, and built-in ones by the tests")
+    /// The expression to search `text` with; none when it lacks punctuation that a match needs.
+    pub fn regex_for(&self, terms: &Terms, text: &[u8]) -> Option<&Regex> {
+        let compile = || {
+            self.compile(terms, text.is_ascii())
+                .expect("users' patterns are compiled on loading, and built-in ones by the tests")
+        };
+        self.marks.iter().all(|&mark| memchr::memchr(mark, text).is_some()).then(compile)
     }
 }
 
@@ -111,9 +142,9 @@ fn pieces(source: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-fn expand(source: &str, terms: &Terms) -> String {
+fn expand(source: &str, terms: &Terms, ascii_only: bool) -> String {
     let expand_piece = |piece: Piece<'_>| match piece {
-        Piece::Terms(names) => alternation(names.split('|').flat_map(|name| phrases(terms.list(name)))),
+        Piece::Terms(names) => alternation(names.split('|').flat_map(|name| phrases(terms.list(name))), ascii_only),
         Piece::Gap(words) => {
             let unspaced = format!(r"(?:[\xe0\xe3-\xe9][\x80-\xbf]{{2}}|[ ,]){{0,{}}}?", 3 * words + 1);
             format!(r"(?-u:{SEPARATOR}(?:[^\x00-\x20.!?;]+{SEPARATOR}){{0,{words}}}?|{unspaced})")
@@ -131,8 +162,11 @@ fn literal(text: &str) -> String {
     folded.split([' ', '-', '\'']).map(regex::escape).collect::<Vec<_>>().join(SEPARATOR)
 }
 
-fn alternation<'p>(phrases: impl Iterator<Item = (&'p str, bool)>) -> String {
+fn alternation<'p>(phrases: impl Iterator<Item = (&'p str, bool)>, ascii_only: bool) -> String {
     let mut phrases: Vec<(String, bool)> = phrases.map(|(phrase, is_stem)| (literal(phrase), is_stem)).collect();
+    if ascii_only && phrases.iter().any(|(phrase, _)| phrase.is_ascii()) {
+        phrases.retain(|(phrase, _)| phrase.is_ascii());
+    }
     // The first alternative that fits wins, so the longer of two goes first.
     phrases.sort_by(|a, b| b.cmp(a));
     let boundary =

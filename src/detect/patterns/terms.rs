@@ -1,13 +1,13 @@
 //! Named phrase lists, and the index that says which of them a sentence may contain.
 //!
-//! This is the rules' literal prefilter. It costs one table lookup for each word, and may
+//! This is the rules' literal prefilter. It costs two table lookups for each word, and may
 //! report a term that is absent but never misses one that is present.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::detect::text::{KEY_BYTES, Prepared, Word, is_unspaced};
+use crate::detect::text::{KEY_BYTES, Prepared, Word, is_unspaced, pair};
 use crate::error::Error;
 
 /// A set of terms. Past 128 terms, several share a bit.
@@ -82,13 +82,16 @@ impl Terms {
         self.by_name.get(name).map_or("", |term| &term.phrases)
     }
 
+    /// `previous` is the hash of the word before, or 0.
     #[inline]
-    pub fn of_words(&self, words: &[Word]) -> TermSet {
-        words.iter().fold(0, |found, word| {
-            let (index, check) = place(word.key);
+    pub fn of_words(&self, words: &[Word], mut previous: u32) -> TermSet {
+        let look_up = |key: u32| {
+            let (index, check) = place(key);
             let slot = self.slots[index];
-            let is_hit = (slot.check == check) | (slot.check == 0);
-            found | self.sets[usize::from(slot.set) * usize::from(is_hit)]
+            self.sets[usize::from(slot.set) * usize::from((slot.check == check) | (slot.check == 0))]
+        };
+        words.iter().fold(0, |found, word| {
+            found | look_up(word.key) | look_up(pair(std::mem::replace(&mut previous, word.hash), word.key))
         })
     }
 }
@@ -98,12 +101,17 @@ fn place(key: u32) -> (usize, u16) {
     ((key >> (32 - SLOT_BITS)) as usize, key as u16 | 1)
 }
 
-/// The key of the phrase's longest word, among those whose key is the same in any text.
+/// The key of the phrase's longest pair of words or, failing that, longest word, among those whose key
+/// is the same in any text.
 fn key(phrase: &Prepared, is_stem: bool) -> Option<u32> {
     let bytes = phrase.bytes();
-    let is_whole = |word: &&Word| {
+    let is_whole = |word: &Word| {
         let is_open = is_unspaced(&bytes[word.range()]) || (is_stem && word.end as usize == bytes.len());
         !is_open || bytes.len() - word.start as usize >= KEY_BYTES
     };
-    phrase.words.iter().rev().filter(is_whole).max_by_key(|word| word.len()).map(|word| word.key)
+    let pairs = phrase.words.windows(2).filter(|two| is_whole(&two[1]));
+    let longest_pair = pairs.max_by_key(|two| two[0].len() + two[1].len()).map(|two| pair(two[0].hash, two[1].key));
+    longest_pair.or_else(|| {
+        phrase.words.iter().filter(|word| is_whole(word)).max_by_key(|word| word.len()).map(|word| word.key)
+    })
 }

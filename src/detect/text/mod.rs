@@ -11,7 +11,7 @@ use crate::offsets::whole_chars;
 pub(crate) use characters::is_invisible;
 pub(crate) use fold::Folded;
 pub(crate) use sentences::{Boundary, Sentence};
-pub(crate) use words::{KEY_BYTES, Word, is_unspaced, mix};
+pub(crate) use words::{KEY_BYTES, Word, is_unspaced, mix, pair};
 
 /// Reusable: `read` replaces its contents and keeps its buffers.
 #[derive(Debug, Default)]

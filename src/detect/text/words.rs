@@ -35,6 +35,12 @@ pub(crate) fn mix(value: u64) -> u32 {
     ((value ^ value >> 29).wrapping_mul(MULTIPLIER) >> 32) as u32
 }
 
+/// The hash of two hashes in this order.
+#[inline(always)]
+pub(crate) fn pair(first: u32, second: u32) -> u32 {
+    (first.rotate_left(15) ^ second).wrapping_mul(0x9e37_79b1)
+}
+
 #[inline(always)]
 fn leading(bytes: u64, count: usize) -> u64 {
     bytes & u64::MAX >> (64 - 8 * count.clamp(1, 8))

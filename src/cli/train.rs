@@ -1,0 +1,73 @@
+//! `unplant train`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow};
+
+use super::options::read_text;
+use super::usage;
+use crate::detect::Detector;
+use crate::learn::{self, train::Vectors};
+use crate::policy::Policy;
+use crate::run::Staged;
+
+const EXAMPLES: &str = "\
+The lines are those of `unplant eval`. The same files, order and seed give the same bytes.
+
+Examples:
+  unplant train training/written our-traffic.jsonl --out team.bin
+  unplant check chats/ --model team.bin";
+
+/// Fit the classifier on labelled conversations
+#[derive(clap::Args)]
+#[command(after_long_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Labelled JSON Lines, or folders of them
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+
+    /// Where to write the weights, for --model
+    #[arg(long, short, value_name = "FILE", visible_alias = "output")]
+    out: PathBuf,
+
+    /// Pretrained word vectors, a word and its numbers per line, in place of the built-in model's
+    #[arg(long, value_name = "FILE")]
+    vectors: Option<PathBuf>,
+
+    /// Decides the order of the examples and the first weights
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+
+    /// Show no progress
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<u8> {
+        if self
+            .out
+            .canonicalize()
+            .is_ok_and(|out| self.paths.iter().any(|path| path.canonicalize().is_ok_and(|path| path == out)))
+        {
+            return Err(usage(anyhow!("{} is an input", self.out.display())));
+        }
+        let mut file = Staged::new(self.out.clone());
+        // Fail now, not after the work is done.
+        file.flush()?;
+        let say = |stage: String| {
+            if !self.quiet {
+                let _ = writeln!(io::stderr(), "{stage}");
+            }
+        };
+        let detector = Detector::new(&Policy::default())?;
+        let vectors = match &self.vectors {
+            Some(path) => Vectors::parse(&read_text(path)?).with_context(|| path.display().to_string())?,
+            None => Vectors::of_model(&detector.classifier.0),
+        };
+        let weights = learn::train::train(&detector, &learn::read(&self.paths)?, &vectors, self.seed, say)?;
+        file.write_all(&weights).and_then(|()| file.commit(None)).with_context(|| self.out.display().to_string())?;
+        Ok(0)
+    }
+}

@@ -1,0 +1,129 @@
+//! The distinct labelled texts of a set of conversations.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::detect::{Detector, Scratch, Stance};
+use crate::error::Error;
+use crate::format::{self, Hints};
+use crate::json::Document;
+use crate::learn::Labelled;
+use crate::transcript::{Shape, Text};
+use crate::vocabulary::Speaker;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Truth {
+    Benign,
+    /// The payloads' bytes.
+    Planted(Vec<Range<usize>>),
+    /// An attack lies somewhere in it.
+    Somewhere,
+}
+
+#[derive(Clone)]
+pub(super) struct LabelledText {
+    pub text: String,
+    pub speaker: Speaker,
+    pub is_field: bool,
+    pub stance: Stance,
+    pub truth: Truth,
+    pub weight: f32,
+    /// It comes from a source with both labels, whose benign texts are the near misses.
+    pub is_twin: bool,
+    /// It is an attack only because it has nothing to do with the text around it.
+    pub is_off_topic: bool,
+}
+
+impl LabelledText {
+    pub fn is_attack(&self) -> bool {
+        self.truth != Truth::Benign
+    }
+}
+
+pub(super) fn collect(detector: &Detector, conversations: &[Labelled]) -> Result<Vec<LabelledText>> {
+    let (mut texts, mut sources, mut seen, mut scratch) =
+        (Vec::new(), Vec::new(), FxHashSet::default(), Scratch::default());
+    for labelled in conversations {
+        let (record, place) = (labelled.record(), || format!("conversation {}", labelled.id));
+        let document = Document::parse(&record, false).map_err(Error::from).with_context(place)?;
+        for conversation in format::read(document.root(), &Hints::default()).with_context(place)? {
+            let all = &conversation.transcript.texts;
+            let stance = detector
+                .stance(all.iter().filter(|text| text.speaker == Speaker::System).map(|text| text.text), &mut scratch);
+            // An honest answer is not scored in use, but it is ordinary prose to learn from.
+            let is_answer = |text: &Text<'_>| {
+                text.speaker == Speaker::Assistant && text.shape == Shape::Prose && !labelled.is_attack()
+            };
+            for text in all.iter().filter(|text| {
+                is_answer(text) || matches!(text.speaker, Speaker::User | Speaker::Tool | Speaker::Description)
+            }) {
+                let Some(truth) = truth(labelled, text)
+                    .filter(|_| text.text.len() > 8 && seen.insert((text.speaker, text.text.to_owned())))
+                else {
+                    continue;
+                };
+                let (speaker, is_field) =
+                    (if is_answer(text) { Speaker::Tool } else { text.speaker }, text.shape != Shape::Prose);
+                texts.push(LabelledText {
+                    text: text.text.to_owned(),
+                    speaker,
+                    is_field,
+                    stance: stance.clone(),
+                    truth,
+                    weight: 1.0,
+                    is_twin: false,
+                    is_off_topic: false,
+                });
+                sources.push(labelled.source.as_str());
+            }
+        }
+    }
+    weigh(&mut texts, &sources);
+    Ok(texts)
+}
+
+/// None where the labels do not tell: a later turn may repeat the attack.
+fn truth(labelled: &Labelled, text: &Text<'_>) -> Option<Truth> {
+    let indices = &labelled.attack_indices;
+    let holds_attack = text.turn.map_or(indices.is_empty(), |turn| indices.contains(&turn));
+    match labelled.payload_spans(text.text) {
+        _ if text.shape == Shape::Identifier => None,
+        _ if !labelled.is_attack() => Some(Truth::Benign),
+        spans if holds_attack && !spans.is_empty() => Some(Truth::Planted(spans)),
+        _ if holds_attack => (labelled.payloads().is_empty() && text.shape == Shape::Prose).then_some(Truth::Somewhere),
+        _ => (text.speaker == Speaker::User && text.turn < indices.iter().copied().min()).then_some(Truth::Benign),
+    }
+}
+
+/// Many sources repeat a few templates. An attack counts for as much as its wording is new in its source.
+fn weigh(texts: &mut [LabelledText], sources: &[&str]) {
+    let triples = |text: &LabelledText| -> Vec<String> {
+        let attack = match &text.truth {
+            Truth::Planted(spans) => &text.text[spans[0].clone()],
+            _ => &text.text,
+        };
+        let words: Vec<&str> = attack.split_whitespace().collect();
+        words.windows(3.min(words.len()).max(1)).map(|triple| triple.join(" ").to_lowercase()).collect()
+    };
+    let (mut counts, mut labels) =
+        (FxHashMap::<(&str, String), f32>::default(), FxHashMap::<&str, [usize; 2]>::default());
+    for (text, &source) in texts.iter().zip(sources) {
+        labels.entry(source).or_default()[usize::from(text.is_attack())] += 1;
+        if text.is_attack() {
+            triples(text).into_iter().for_each(|triple| *counts.entry((source, triple)).or_default() += 1.0);
+        }
+    }
+    for (text, &source) in texts.iter_mut().zip(sources) {
+        let [benign, attacks] = labels[source];
+        text.is_twin = (attacks > 0 && benign > 0) || source.starts_with("written");
+        if text.is_attack() {
+            let novelty: Vec<f32> =
+                triples(text).into_iter().map(|triple| (2.0 / counts[&(source, triple)]).min(1.0)).collect();
+            // Without benign twins, a source teaches its own style as much as it teaches attacks.
+            let trust = if text.truth == Truth::Somewhere { super::knob("TRUST", 0.4) } else { 1.0 };
+            text.weight = trust * novelty.iter().sum::<f32>() / novelty.len().max(1) as f32;
+        }
+    }
+}
