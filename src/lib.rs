@@ -49,3 +49,8 @@ pub use error::Error;
 pub use policy::Policy;
 pub use report::{Chain, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger, Uninspected};
 pub use vocabulary::{Action, Decision, Flag, PLACEHOLDER, Risk, Speaker, Treatment, Verdict};
+
+/// Has `cargo test` run the README's Rust example.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

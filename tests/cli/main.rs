@@ -12,6 +12,7 @@ mod judge;
 mod judge_server;
 mod man;
 mod persistence;
+mod readme;
 mod review;
 mod review_dir;
 mod sanitize;
