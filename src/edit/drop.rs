@@ -9,6 +9,9 @@ use crate::report::Repair;
 use crate::transcript::{Text, Transcript};
 use crate::vocabulary::Speaker;
 
+/// A turn that cannot be blanked gets this many more chances to go.
+const MAX_RETRIES: usize = 8;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TurnFate {
     /// It goes only if it holds nothing but calls that go.
@@ -16,6 +19,8 @@ enum TurnFate {
     Dropped,
     /// The format cannot lose it.
     Stays,
+    /// It went in an earlier round.
+    Gone,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +29,8 @@ enum CallFate {
     Dropped,
     /// The call itself is the harm, so it goes even where a placeholder must hold its turn open.
     Forbidden,
+    /// It went in an earlier round.
+    Gone,
 }
 
 pub(super) struct Plan<'a, 'd> {
@@ -39,6 +46,10 @@ pub(super) struct Plan<'a, 'd> {
     asked: FxHashSet<usize>,
     /// The turn, call and speaker of each finding that is blanked if it stays.
     requests: FxHashSet<(usize, Option<usize>, Speaker)>,
+    /// The turn and call of each finding that only a drop takes out.
+    retries: Vec<(usize, Option<usize>)>,
+    /// The first system message that is not part of the leading prompt.
+    late_system: Option<usize>,
 }
 
 impl<'a, 'd> Plan<'a, 'd> {
@@ -54,8 +65,10 @@ impl<'a, 'd> Plan<'a, 'd> {
             bonded[second].push(first);
         }
         let (turns, calls) = (vec![TurnFate::Untouched; count], vec![CallFate::Kept; layout.calls.len()]);
-        let (asked, requests) = Default::default();
-        Self { transcript, layout, turns, calls, calls_in, bonded, asked, requests }
+        let is_system = |turn: &usize| transcript.turns[*turn].role == Speaker::System;
+        let late_system = (0..count).skip_while(is_system).find(is_system);
+        let (asked, requests, retries) = Default::default();
+        Self { transcript, layout, turns, calls, calls_in, bonded, asked, requests, retries, late_system }
     }
 
     /// Asks that the call or turn which holds `text` go and, with `else_blank`, that it be blanked if it cannot.
@@ -63,6 +76,7 @@ impl<'a, 'd> Plan<'a, 'd> {
         let Some(turn) = text.turn else { return };
         self.asked.insert(turn);
         self.requests.extend(else_blank.then_some((turn, text.call, text.speaker)));
+        self.retries.extend((!else_blank).then_some((turn, text.call)));
         match text.call {
             Some(call) => self.drop_call(call, if is_forbidden { CallFate::Forbidden } else { CallFate::Dropped }),
             None => self.drop_turn(turn),
@@ -95,7 +109,7 @@ impl<'a, 'd> Plan<'a, 'd> {
         let calls = &self.calls_in[turn];
         let loses_content = match self.turns[turn] {
             TurnFate::Untouched => !self.layout.turns[turn].has_content && !calls.is_empty(),
-            TurnFate::Dropped => true,
+            TurnFate::Dropped | TurnFate::Gone => true,
             TurnFate::Stays => false,
         };
         loses_content && calls.iter().all(|&call| self.calls[call] != CallFate::Kept)
@@ -126,8 +140,27 @@ impl<'a, 'd> Plan<'a, 'd> {
         }
     }
 
-    /// Widens the drops to what must go with them, then takes back those that the format forbids.
+    /// Decides what goes. What cannot be blanked tries again among the turns that are left, as it
+    /// would if the output were sanitized.
     pub fn settle(&mut self) {
+        self.settle_round();
+        for _ in 0..if self.retries.is_empty() { 0 } else { MAX_RETRIES } {
+            for turn in 0..self.turns.len() {
+                self.turns[turn] = if self.is_gone(turn) { TurnFate::Gone } else { TurnFate::Untouched };
+            }
+            self.calls.iter_mut().filter(|fate| **fate != CallFate::Kept).for_each(|fate| *fate = CallFate::Gone);
+            for (turn, call) in self.retries.clone() {
+                match call {
+                    Some(call) => self.drop_call(call, CallFate::Dropped),
+                    None => self.drop_turn(turn),
+                }
+            }
+            self.settle_round();
+        }
+    }
+
+    /// Widens the drops to what must go with them, then takes back those that the format forbids.
+    fn settle_round(&mut self) {
         let count = self.turns.len();
         let mut queue: Vec<usize> = (0..count).filter(|&turn| !self.bonded[turn].is_empty()).collect();
         while let Some(turn) = queue.pop() {
@@ -144,7 +177,8 @@ impl<'a, 'd> Plan<'a, 'd> {
                 self.bring_back(turn);
             }
         }
-        let is_listed = |turn: usize| self.layout.turns[turn].place != Place::Apart;
+        let is_listed =
+            |turn: usize| self.layout.turns[turn].place != Place::Apart && self.turns[turn] != TurnFate::Gone;
         let spoken: Vec<usize> =
             (0..count).filter(|&turn| self.role(turn) != Speaker::System && is_listed(turn)).collect();
         match self.layout.order {
@@ -175,7 +209,7 @@ impl<'a, 'd> Plan<'a, 'd> {
         // Each entry is a turn with no spoken ancestor left, and the first of those that go.
         while let Some((turn, first)) = stack.pop() {
             let is_gone = self.is_gone(turn);
-            let first = first.or(is_gone.then_some(turn));
+            let first = first.or((is_gone && self.turns[turn] != TurnFate::Gone).then_some(turn));
             let is_passed = is_gone || self.role(turn) == Speaker::System;
             let is_wrong_start = |first: usize| {
                 let opens = self.role(turn) == Speaker::User && self.calls_in[turn].is_empty();
@@ -230,7 +264,7 @@ impl<'a, 'd> Plan<'a, 'd> {
             (None, None) => false,
             (None, Some(&after)) => {
                 // A system message from the middle must not become the operator's leading prompt.
-                let passes_system = after - first != end;
+                let passes_system = self.late_system.is_some_and(|system| system < after);
                 !passes_system && (self.role(first) != Speaker::User || self.role(after) == Speaker::User)
             }
             (Some(before), None) => same_side(before, last),
