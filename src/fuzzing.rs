@@ -112,7 +112,9 @@ pub fn engine(bytes: &[u8]) {
 
     let ((system, filled), (system_after, filled_after)) = (untouchable(&record), untouchable(output));
     assert!(system.iter().all(|text| system_after.contains(text)), "Authority: a system text changed");
-    assert_eq!(filled, filled_after, "Preservation: a conversation is gone");
+    // A list that was no JSON may become one, and so gain turns.
+    let is_kept = filled.len() == filled_after.len() && filled.iter().zip(&filled_after).all(|(was, is)| was <= is);
+    assert!(is_kept, "Preservation: a conversation is gone");
     let second = sanitizer.process(output, request).expect("Validity: the output is readable");
     assert_eq!(second.output, None, "Fixpoint: {output}");
     for (before, after) in first.conversations.iter().zip(&second.conversations) {
