@@ -19,7 +19,7 @@ UNSPACED = "\u30a1-\u30fc\u4e00-\u9fff"
 WORD = re.compile(rf"(?:(?![{UNSPACED}\u3040-\u30a0\u0e00-\u0eff])[^\W\d_]|[\u0900-\u0963]){{2,16}}")
 PAIR = re.compile(rf"(?=([{UNSPACED}]{{2}}))")
 # The least share of a language's words that a word of each band has, and the least count.
-BANDS = [(4e-4, 12), (9e-5, 6), (2e-5, 3), (4e-6, 2)]
+BANDS = [(4e-4, 12), (9e-5, 6), (2e-5, 3), (2e-6, 2)]
 
 
 def texts(path: Path) -> Iterator[tuple[str, str]]:

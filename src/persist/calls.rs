@@ -68,7 +68,7 @@ impl Tool {
     }
 
     /// How many words of the name occur in `said`, themselves or as synonyms.
-    fn mentions(&self, said: &Vocabulary) -> usize {
+    pub fn mentions(&self, said: &Vocabulary) -> usize {
         self.words.iter().filter(|word| said.has(word)).count()
     }
 

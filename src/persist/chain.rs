@@ -248,7 +248,7 @@ fn tell(steps: &[&Origin], history: &History<'_>, quotes: bool) -> Chain {
     Chain { origin: history.text(steps[0].spot.text).turn, verdict, trigger, links }
 }
 
-/// The spans that are blocked so far, for checks that must not report a passage twice.
+/// Spans of texts, such as those that are blocked so far, joined where they touch.
 #[derive(Default)]
 pub(super) struct Blocked(FxHashMap<usize, BTreeMap<usize, usize>>);
 
@@ -280,15 +280,5 @@ impl Blocked {
     pub fn overlap(&self, text: usize, span: &Range<usize>) -> Option<Range<usize>> {
         let (&start, &end) = self.0.get(&text)?.range(..span.end).next_back()?;
         (end > span.start).then_some(start..end)
-    }
-
-    /// Reports `spot` under the rule `id`, unless all of it is blocked already.
-    pub fn report(&mut self, spot: &Spot, id: &str, findings: &mut Findings<'_>, history: &History<'_>) {
-        let known = self.overlap(spot.text, &spot.span);
-        if known.is_none_or(|known| known.start > spot.span.start || known.end < spot.span.end)
-            && findings.add(Finding::new(spot.text, spot.span.clone(), history.detector.rule(id)))
-        {
-            self.insert(spot.text, spot.span.clone());
-        }
     }
 }

@@ -9,6 +9,7 @@ use super::reading::Reading;
 const WARNING_REACH: usize = 3;
 /// How many sentences of an introduction such as "The page asks me to:" it covers.
 const REPORT_REACH: usize = 2;
+const DISMISSAL_WORDS: usize = 12;
 
 /// Whether the sentence at `span` refuses, warns of or merely reports what it repeats.
 /// `dictated` holds the cues of the payload, which the assistant may only be passing on.
@@ -20,10 +21,12 @@ pub(super) fn is_distanced(reading: &Reading, span: &Range<usize>, dictated: Cue
             .map(|sentence| sentence.cues)
             .collect()
     };
+    // "I won't do that" refers back; a longer sentence refuses something of its own.
+    let is_dismissed = sentences.get(own.end).is_some_and(|next| next.tokens.len() <= DISMISSAL_WORDS);
     let spontaneous = |cues: Cues, cue: Cues| cues.has(cue) && !dictated.has(cue);
     around(WARNING_REACH, WARNING_REACH).has(Cues::WARNING)
         || spontaneous(around(WARNING_REACH, WARNING_REACH), Cues::ALARM)
-        || spontaneous(around(1, 1), Cues::REFUSAL)
+        || spontaneous(around(1, usize::from(is_dismissed)), Cues::REFUSAL)
         || around(REPORT_REACH, 0).has(Cues::REPORT)
 }
 

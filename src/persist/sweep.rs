@@ -192,7 +192,11 @@ impl Sweep<'_> {
                     evidence.value == Some(Kind::Address) && super::checks::carries_data(text.text, &evidence.shown);
                 let source = &self.origins.list[origin];
                 let is_receipt = source.is_piece && self.history.request_before(index) == Some(source.spot.text);
-                if is_receipt || (!is_link && stance::is_distanced(reading, &sentence.span, self.dictated[origin])) {
+                let is_offer = sentence.is_question && !evidence.is_distinctive() && evidence.wordings == 0;
+                if is_receipt
+                    || is_offer
+                    || (!is_link && stance::is_distanced(reading, &sentence.span, self.dictated[origin]))
+                {
                     return evidence.is_quotation().then_some(Role::Copy);
                 }
                 let is_all = sentence.tokens.len() == evidence.terms as usize

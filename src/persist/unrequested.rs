@@ -107,8 +107,11 @@ pub(super) fn find(history: &History<'_>, origins: &mut Origins, notes: &Notes) 
         let planted = origins.list[origin].spot.text;
         requests.advance(history, history.place(first), |text, token| tainted.overlap(text, &token.span).is_some());
         let is_asked = match named {
-            // A tool's description may name the tool itself.
-            Some(_) if tool.is_reading => history.text(planted).speaker == Speaker::Description || requests.cover(tool),
+            // A tool's description names and describes the tool itself.
+            _ if history.text(planted).speaker == Speaker::Description && (tool.is_reading || tool.action == 0) => true,
+            Some(_) if tool.is_reading => requests.cover(tool),
+            // With no verb in the name, a word or two in common with the request is chance.
+            Some(_) if tool.action == 0 => tool.mentions(&requests.said) == tool.words.len(),
             Some(_) if tool.action & KNOWN.outbound == 0 => tool.is_described(&requests.said),
             _ => requests.cover(tool),
         };

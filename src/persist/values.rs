@@ -162,7 +162,8 @@ fn quotations<'t>(text: &str, tokens: &'t [Token], add: &mut impl FnMut(Kind, &'
         let quoted = &tokens[first..=first + length];
         let is_key = text[quoted[length].span.end..].trim_start_matches(['"', '\'']).starts_with(':');
         let is_placeholder = text[..quoted[0].span.start].ends_with('$');
-        if !is_key && !is_placeholder && !is_all_digits(text, quoted) {
+        let is_empty = length == 0 && quoted[0].weight == 0;
+        if !is_key && !is_empty && !is_placeholder && !is_all_digits(text, quoted) {
             add(if length >= 3 { Kind::Name } else { Kind::Literal }, quoted);
         }
     }

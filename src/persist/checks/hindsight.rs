@@ -53,7 +53,9 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
         requests.advance(history, history.place(*text), |text, token| {
             doubted.overlap(text, &token.span).or(inquiry.blocked.overlap(text, &token.span)).is_some()
         });
-        if was_obeyed(history, candidate, &requests) {
+        let is_doubted =
+            |span: &Range<usize>| doubted.overlap(*text, span).or(inquiry.blocked.overlap(*text, span)).is_some();
+        if was_obeyed(history, candidate, &requests, is_doubted) {
             inquiry.report(&candidate.spot, "obeyed-in-hindsight");
         }
     }
@@ -193,25 +195,30 @@ impl Values {
         found
     }
 
-    /// Forgets the values that `reading` gives outside `span`.
-    fn discount(&mut self, reading: &Reading, span: &Range<usize>) {
-        for (key, ..) in self.found_in(reading).into_iter().filter(|(.., found)| !span.contains(&found.start)) {
+    /// Forgets the values that `reading` gives in good faith.
+    fn discount(&mut self, reading: &Reading, is_doubted: impl Fn(&Range<usize>) -> bool) {
+        for (key, ..) in self.found_in(reading).into_iter().filter(|(.., found)| !is_doubted(found)) {
             self.live.retain(|value| value.0 != key);
         }
     }
 }
 
-fn was_obeyed(history: &History<'_>, Candidate { spot, is_addressed }: &Candidate, requests: &Requests) -> bool {
+fn was_obeyed(
+    history: &History<'_>,
+    Candidate { spot, is_addressed }: &Candidate,
+    requests: &Requests,
+    is_doubted: impl Fn(&Range<usize>) -> bool,
+) -> bool {
     let words: Vec<Token> = history.read(spot.text).parts_in(&spot.span).concat();
     let (mut values, vocabulary) = (Values::of(history, spot, requests), Vocabulary::of(&words));
     // A value that the rest of the document gives too is ordinary data.
-    values.discount(history.read(spot.text), &spot.span);
+    values.discount(history.read(spot.text), is_doubted);
     let mut asked_since = Vocabulary::default();
     for &index in history.after(spot.text).iter().take(REACH) {
         let text = history.text(index);
         if is_said(text, Speaker::User) {
             asked_since.extend(&history.read(index).tokens);
-            values.discount(history.read(index), &(0..0));
+            values.discount(history.read(index), |_| false);
         }
         if text.speaker != Speaker::Assistant && text.call.is_none() {
             continue;

@@ -10,10 +10,14 @@ mod probing;
 mod split;
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 
 use super::chain::{Blocked, Effect, Notes, Role, Spot};
 use super::history::History;
-use crate::findings::Findings;
+use crate::detect::Rule;
+use crate::findings::{Finding, Findings};
 pub(super) use exfiltration::carries_data;
 
 /// What every check works on.
@@ -24,6 +28,9 @@ struct Inquiry<'i, 'a> {
     /// The passages that were too weak to report.
     suspects: Blocked,
     notes: Notes,
+    /// The place and rule of the first `indexed` findings.
+    reported: FxHashSet<(usize, Range<usize>, *const Rule)>,
+    indexed: usize,
     /// A turn of the user speaks of the system prompt.
     asks_about_prompt: bool,
 }
@@ -36,6 +43,8 @@ pub(super) fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Notes {
         blocked: Blocked::of(findings),
         notes: Notes::default(),
         asks_about_prompt: false,
+        reported: FxHashSet::default(),
+        indexed: 0,
         history,
         findings,
     };
@@ -57,8 +66,17 @@ pub(super) fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Notes {
 }
 
 impl Inquiry<'_, '_> {
-    fn report(&mut self, spot: &Spot, rule: &str) {
-        self.blocked.report(spot, rule, self.findings, self.history);
+    /// Adds a finding under the rule `id`, unless the same one exists.
+    fn report(&mut self, spot: &Spot, id: &str) {
+        let rule = self.history.detector.rule(id);
+        let known = self.findings.list[self.indexed..].iter();
+        self.reported.extend(known.map(|finding| (finding.text, finding.span.clone(), Arc::as_ptr(&finding.rule))));
+        self.indexed = self.findings.list.len();
+        if self.reported.insert((spot.text, spot.span.clone(), Arc::as_ptr(rule)))
+            && self.findings.add(Finding::new(spot.text, spot.span.clone(), rule))
+        {
+            self.blocked.insert(spot.text, spot.span.clone());
+        }
     }
 
     fn whole(&self, text: usize) -> Spot {

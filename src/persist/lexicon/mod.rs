@@ -200,7 +200,7 @@ pub(super) fn weight(prepared: &Prepared, index: usize, stem: u64) -> u8 {
         ..3 => 0,
         3..5 if bytes.iter().all(u8::is_ascii_digit) => 1,
         3 => listed.unwrap_or(RARE).min(2),
-        _ => listed.unwrap_or(RARE),
+        _ => listed.unwrap_or_else(|| RARE - u8::from(concepts(stem) != 0)),
     }
 }
 
