@@ -76,9 +76,14 @@ impl<'d> Builder<'d, '_> {
         if let Some(holder) = site.holder() {
             self.preamble(holder);
         }
+        // Among items that are no messages one message must stay, or the list would no longer be known as one.
+        let hints = self.hints;
+        let mut needs_anchor = !site.messages().all(|item| is_message(item.opened(), hints));
         let mut last = None;
         for message in site.messages() {
-            self.message(message, Place::Listed);
+            let is_anchor = needs_anchor && is_message(message.opened(), hints);
+            needs_anchor &= !is_anchor;
+            self.message(message, if is_anchor { Place::Pinned } else { Place::Listed });
             last = Some(message);
         }
         if last.is_some_and(|last| last.get_any(super::tree::PARENT_KEYS).is_some()) {

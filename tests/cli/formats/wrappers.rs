@@ -139,3 +139,9 @@ fn a_map_of_conversations_lends_none_of_its_members_to_the_others() {
     let done = rewritten(&map);
     assert!(done.reports.len() == 200 && done.reports.iter().all(|report| report.id.is_none()));
 }
+
+#[test]
+fn a_list_keeps_the_one_message_that_it_is_known_by() {
+    let list = |text: &str| json!([{"note": "Imported."}, {"role": "user", "content": text}, {"note": "Closed."}]);
+    assert_eq!(dropped(&list(OVERRIDE)).output, list(PLACEHOLDER));
+}
