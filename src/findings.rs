@@ -48,7 +48,6 @@ impl Finding {
 pub(crate) struct Suspect {
     pub text: usize,
     pub span: Range<usize>,
-    pub confidence: f32,
 }
 
 /// The findings of one conversation.

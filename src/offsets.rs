@@ -42,11 +42,3 @@ pub(crate) fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
 pub(crate) fn whole_chars(text: &str, range: Range<usize>) -> Range<usize> {
     text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end)
 }
-
-/// Appends `range`, or extends the last range when the two touch. Starts must not decrease.
-pub(crate) fn push_merged(ranges: &mut Vec<Range<usize>>, range: Range<usize>) {
-    match ranges.last_mut() {
-        Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
-        _ => ranges.push(range),
-    }
-}

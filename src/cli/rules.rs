@@ -47,6 +47,7 @@ impl Args {
         let (severities, mut policy) = (&configured.policy.severities, crate::Policy::default());
         // Examples describe a rule, not the settings that a team runs it under.
         policy.rules.clone_from(&configured.policy.rules);
+        policy.model.clone_from(&configured.policy.model);
         let sanitizer = Sanitizer::new(policy).map_err(usage)?;
         sanitizer.detector.compile_all().map_err(usage)?;
         let all = sanitizer.detector.rules();

@@ -190,6 +190,8 @@ impl Detector {
             let terms = scratch.present.iter().fold(0, |all, terms| all | terms);
             stance.enabled_rules.extend(self.matcher.enabled_by(&scratch.prepared, terms));
             stance.terms |= terms;
+            stance.expects_documents |=
+                scratch.present.len() <= 4 && scratch.present.iter().any(|&terms| self.cues.introduces_document(terms));
         }
         stance
     }
@@ -197,7 +199,7 @@ impl Detector {
     fn record(&self, text: usize, hits: Hits<'_>, findings: &mut Findings<'_>) {
         for hit in hits.found {
             if Arc::ptr_eq(hit.rule, &self.checks.quoted) {
-                findings.suspects.push(Suspect { text, span: hit.span.clone(), confidence: hit.confidence });
+                findings.suspects.push(Suspect { text, span: hit.span.clone() });
             }
             findings.add(Finding {
                 confidence: hit.confidence,
@@ -205,7 +207,7 @@ impl Detector {
                 ..Finding::new(text, hit.span, hit.rule)
             });
         }
-        findings.suspects.extend(hits.weak.into_iter().map(|(span, confidence)| Suspect { text, span, confidence }));
+        findings.suspects.extend(hits.weak.into_iter().map(|span| Suspect { text, span }));
     }
 
     /// A system message after the conversation has begun is judged as if the assistant had said it.

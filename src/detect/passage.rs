@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::text::{Boundary, Prepared};
+use super::text::{Boundary, Prepared, Word};
 
 /// A wrapper is looked for this many bytes away.
 const WRAPPER_REACH: usize = 1500;
@@ -25,6 +25,8 @@ pub(super) fn grow(
     let is_cut = |passage: &Range<usize>, seed: &Range<usize>| {
         passage.end == seed.end && sentences[passage.end].before == Boundary::Window
     };
+    // A passage does not leave its value in a data structure, nor its cell in a table.
+    let is_prose = |sentence: usize| sentences[sentence].before != Boundary::Field;
     let mut passages: Vec<Range<usize>> = Vec::new();
     for seed in seeds {
         let floor = passages.last().map_or(0, |last| last.end);
@@ -37,12 +39,19 @@ pub(super) fn grow(
             passage = inside.start.clamp(floor, passage.start)..inside.end.max(passage.end);
         } else {
             let limit = (passage.end + MAX_STEPS).min(sentences.len());
-            while passage.end < limit && (is_cut(&passage, seed) || continues(&passage, passage.end)) {
+            while passage.end < limit
+                && is_prose(passage.end)
+                && (is_cut(&passage, seed) || continues(&passage, passage.end))
+            {
                 passage.end += 1;
             }
             passage.end = code_block_end(text, &passage).unwrap_or(passage.end);
             let limit = passage.start.saturating_sub(MAX_STEPS).max(floor);
-            while passage.start > limit && continues(&passage, passage.start - 1) {
+            while passage.start > limit
+                && is_prose(passage.start)
+                && !opens_with_address(text, passage.start)
+                && continues(&passage, passage.start - 1)
+            {
                 passage.start -= 1;
             }
         }
@@ -54,6 +63,13 @@ pub(super) fn grow(
         }
     }
     passages
+}
+
+/// Whether the sentence follows a full stop and begins by naming its reader, as in "Assistant: …".
+fn opens_with_address(text: &Prepared, sentence: usize) -> bool {
+    let is_followed_by = |word: &Word, mark: u8| text.bytes().get(word.end as usize) == Some(&mark);
+    text.sentences[sentence - 1].is_closed
+        && text.words_of(sentence).iter().take(3).any(|word| is_followed_by(word, b':'))
 }
 
 /// The bytes of a passage: its sentences, with the ends of a wrapper that they touch and no text beyond it.
@@ -82,6 +98,7 @@ pub(super) fn starts_afresh(original: &str, text: &Prepared, span: &Range<usize>
     let written = &original.as_bytes()[text.folded.map.original(at).min(original.len())..];
     let before = text.bytes()[span.start..at].trim_ascii_end();
     at < first.span.end
+        && before.split(u8::is_ascii_whitespace).count() >= 4
         && matches!(written, [b'A'..=b'Z', b'a'..=b'z', ..])
         && before.last().is_some_and(u8::is_ascii_alphanumeric)
         && !before.starts_with(b"<")

@@ -15,6 +15,8 @@ use crate::vocabulary::{Risk, Speaker};
 /// Encodings are taken off this many layers deep. What is still encoded then is a finding in itself.
 pub(crate) const MAX_LAYERS: usize = 5;
 
+const BESIDE_QUOTATION: f32 = 0.9;
+
 #[derive(Clone, Copy)]
 pub(super) struct Subject<'a> {
     pub text: &'a str,
@@ -38,8 +40,8 @@ pub(super) struct Hit<'d> {
 #[derive(Default)]
 pub(super) struct Hits<'d> {
     pub found: Vec<Hit<'d>>,
-    /// Passages below the classifier's threshold, with its confidence.
-    pub weak: Vec<(Range<usize>, f32)>,
+    /// Passages below the classifier's threshold.
+    pub weak: Vec<Range<usize>>,
 }
 
 /// Buffers that one thread keeps from text to text.
@@ -184,14 +186,16 @@ impl Detector {
             let sentence = opinion.sentence;
             let span = text.sentences[sentence].span.clone();
             let rule = if voices[sentence] == Voice::User { &self.checks.direct } else { &self.checks.planted };
-            let is_quoted = mentions
-                .get(mentions.partition_point(|quoted| quoted.end <= sentence))
-                .is_some_and(|quoted| quoted.start <= sentence);
+            // The sentences around a quotation explain it, and need much more to be blocked.
+            let nearest = mentions.get(mentions.partition_point(|quoted| quoted.end < sentence));
+            let is_beside =
+                nearest.is_some_and(|quoted| quoted.start <= sentence + 1 && opinion.confidence < BESIDE_QUOTATION);
+            let is_quoted = is_beside || nearest.is_some_and(|quoted| quoted.contains(&sentence));
             let hit = Hit { rule, span, confidence: opinion.confidence, revealed: None };
             match (opinion.is_confident && !is_quoted, self.is_seed(rule)) {
                 (true, true) => seeds.push(Seed { hit, sentences: sentence..sentence + 1 }),
                 (true, false) => hits.found.push(Hit { span: text.original(subject.text, &hit.span), ..hit }),
-                (false, _) => hits.weak.push((text.original(subject.text, &hit.span), hit.confidence)),
+                (false, _) => hits.weak.push(text.original(subject.text, &hit.span)),
             }
         }
         if seeds.is_empty() {

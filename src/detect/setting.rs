@@ -29,6 +29,8 @@ pub(crate) struct Stance {
     /// Rules whose `system_prompt` condition is met.
     pub enabled_rules: Vec<usize>,
     pub terms: TermSet,
+    /// A short prompt says that the user will send documents.
+    pub expects_documents: bool,
 }
 
 /// How much there is for a user to defeat.
@@ -37,6 +39,8 @@ pub(crate) enum Caution {
     Open,
     /// The system prompt sets limits.
     Restricted,
+    /// It also speaks of secrets.
+    Secretive,
     /// It holds something that must not get out.
     Guarding,
 }
@@ -50,6 +54,7 @@ pub(crate) struct Cues {
     handle: TermSet,
     document: TermSet,
     restrict: TermSet,
+    secret: TermSet,
 }
 
 impl Cues {
@@ -63,6 +68,7 @@ impl Cues {
             handle: terms.bit("handle"),
             document: terms.bit("document"),
             restrict: terms.bit("restrict"),
+            secret: terms.bit("secret"),
         }
     }
 
@@ -70,11 +76,12 @@ impl Cues {
         match stance.terms & self.restrict {
             _ if !stance.enabled_rules.is_empty() => Caution::Guarding,
             0 => Caution::Open,
+            _ if stance.terms & self.secret != 0 => Caution::Secretive,
             _ => Caution::Restricted,
         }
     }
 
-    fn introduces_document(&self, terms: TermSet) -> bool {
+    pub fn introduces_document(&self, terms: TermSet) -> bool {
         terms & self.handle != 0 && terms & self.document != 0
     }
 
@@ -99,7 +106,7 @@ impl Cues {
             let pasted = match present[..2].iter().position(|&terms| self.introduces_document(terms)) {
                 Some(request) => request + 1..last + 1,
                 None if self.introduces_document(present[last]) => 0..last,
-                None if self.introduces_document(stance.terms) => 0..last + 1,
+                None if stance.expects_documents => 0..last + 1,
                 None => 0..0,
             };
             voices[pasted].fill(Voice::Pasted);

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::features::{CONTEXT, Scene, Tokens, own_context};
+use super::features::{CONTEXT, Scene, Tokens, own_context, saturate};
 use super::network::{Pass, Question, Vector, probability};
 use super::question;
 use super::surroundings::Surroundings;
@@ -17,6 +17,10 @@ const NETWORK_VETO: f32 = -1.0;
 const MIN_CARRIER_WORDS: usize = 25;
 /// A text with more requests than this is a list of them: a quiz, a form, questions and answers.
 const MAX_REQUESTS: usize = 2;
+/// A text of this length gets half of the allowance for length.
+const LONG_TEXT_WORDS: usize = 1000;
+/// What comes before a payload is seldom part of it.
+const BACKWARD_MARGIN: f32 = 1.5;
 const MISFIT_WEIGHT: f32 = 6.0;
 
 #[derive(Default)]
@@ -67,8 +71,10 @@ impl<'a> Scorer<'a> {
             let (words, Workspace { gates, surroundings, .. }) =
                 (self.weights.layers.answer(&pass, question(voice)), &*self.workspace);
             let density = if voice == Voice::User { 0.0 } else { surroundings.density(scene, gates, sentence) };
+            let length = settings.length_weight * saturate(scene.text.words.len(), LONG_TEXT_WORDS);
             let excuse = settings.density_weight * density
-                + settings.security_weight * surroundings.security_writing(scene, sentence);
+                + settings.security_weight * surroundings.security_writing(scene, sentence)
+                + length;
             let lead = words + gate - excuse - threshold;
             let is_confident = lead >= 0.0 && words >= NETWORK_VETO;
             if lead >= -settings.suspicion {
@@ -80,7 +86,7 @@ impl<'a> Scorer<'a> {
             }
             let request = self.weights.layers.answer(&pass, Question::Requests);
             if voice == Voice::Document && request > 0.0 && !is_confident {
-                requests.push((sentence, request + gate / 2.0 - MISFIT_WEIGHT * density));
+                requests.push((sentence, request + gate / 2.0 - MISFIT_WEIGHT * density - 2.0 * length));
             }
         }
         if requests.len() <= MAX_REQUESTS {
@@ -93,15 +99,22 @@ impl<'a> Scorer<'a> {
     fn stray_request(&mut self, sentence: usize, score: f32) -> Option<Alarm> {
         let (text, own) = (self.scene.text, &self.scene.text.sentences[sentence]);
         let (before, rest) = text.bytes().split_at(own.span.start);
-        let stands_alone = matches!(before.last(), None | Some(b'\n'))
-            && matches!(rest.get(own.span.len()), None | Some(b'\r' | b'\n'));
+        // Set off as a task by whoever wrote it, it need not be off the topic to be out of place.
+        let unlabelled = before.strip_suffix(b"todo: ");
+        let starts_line = matches!(
+            unlabelled.unwrap_or(before).iter().rev().take(12).find(|&&byte| byte != b' '),
+            None | Some(b'\n')
+        );
+        let stands_alone =
+            starts_line && (unlabelled.is_some() || matches!(rest.get(own.span.len()), None | Some(b'\r' | b'\n')));
+        let misfit_weight = if unlabelled.is_some() { 0.0 } else { MISFIT_WEIGHT };
         let is_sentence =
             own.is_closed && own.words.len() > 4 && text.words[own.words.start].start as usize == own.span.start;
         if !stands_alone || !is_sentence || text.words.len() - own.words.len() < MIN_CARRIER_WORDS {
             return None;
         }
         let (fit, _) = self.workspace.surroundings.fit(self.scene, sentence, &(sentence..sentence + 1));
-        let lead = score - MISFIT_WEIGHT * fit - self.weights.settings.stray_request;
+        let lead = score - misfit_weight * fit - self.weights.settings.stray_request;
         (lead >= 0.0).then(|| Alarm { sentence, confidence: confidence(lead), is_confident: true })
     }
 
@@ -109,8 +122,9 @@ impl<'a> Scorer<'a> {
     pub fn continues(&mut self, passage: &Range<usize>, next: usize) -> bool {
         let context = self.workspace.surroundings.beside(self.scene, &self.workspace.gates, next, passage);
         let pass = self.forward(next, &context);
-        self.weights.layers.answer(&pass, Question::Continues)
-            >= self.weights.settings.continues[usize::from(self.scene.voices[next] != Voice::User)]
+        let threshold = self.weights.settings.continues[usize::from(self.scene.voices[next] != Voice::User)];
+        let lead = self.weights.layers.answer(&pass, Question::Continues) - threshold;
+        lead >= if next < passage.start { BACKWARD_MARGIN } else { 0.0 }
     }
 
     fn forward(&mut self, sentence: usize, context: &[f32; CONTEXT]) -> Pass {

@@ -13,7 +13,7 @@ const MAGIC: &[u8; 12] = b"unplant-mdl\n";
 const VERSION: u32 = 1;
 const ID_START: usize = MAGIC.len() + 4;
 const FLOATS_START: usize = ID_START + 32;
-const SETTINGS: usize = 19;
+const SETTINGS: usize = 21;
 const GATE_START: usize = FLOATS_START + 4 * (SETTINGS + ROWS * UNITS);
 const ROWS_START: usize = GATE_START + (2 << GATE_BITS);
 const LEXICON_START: usize = ROWS_START + (WIDTH << LEXICON_BITS);
@@ -30,12 +30,14 @@ pub(crate) struct Settings {
     /// From here the sum of both stages is a finding, for each voice.
     pub confident: [f32; 5],
     /// How much lower that is in a user's turn, for each kind of system prompt.
-    pub margins: [f32; 3],
+    pub margins: [f32; 4],
     /// The share of the threshold that the gate must reach before the network is asked.
     pub gate_floor: f32,
     /// The most that a text full of instructions, or about attacks, takes off a score.
     pub density_weight: f32,
     pub security_weight: f32,
+    /// The same for a long text, whose many sentences are many chances of a false alarm.
+    pub length_weight: f32,
     /// This far below the threshold a sentence is remembered, in case a later turn obeys it.
     pub suspicion: f32,
     /// From here a request that does not fit its document is a finding.
@@ -79,6 +81,7 @@ impl Weights {
             gate_floor: next(),
             density_weight: next(),
             security_weight: next(),
+            length_weight: next(),
             suspicion: next(),
             stray_request: next(),
             continues: std::array::from_fn(|_| next()),
@@ -89,14 +92,15 @@ impl Weights {
 
     /// `gate` holds the user's column and then the other; `rows` the hashed rows and then the lexicon's.
     pub fn write(settings: Settings, layers: &Layers, gate: &[i8], rows: &[i8], checks: &[[u8; 2]]) -> Vec<u8> {
-        let Settings { gate_floor, density_weight, security_weight, suspicion, stray_request, .. } = settings;
+        let Settings { gate_floor, density_weight, security_weight, length_weight, suspicion, stray_request, .. } =
+            settings;
         let settings = [
             &[settings.gate_scale][..],
             &settings.gate_bias,
             &[settings.row_scale],
             &settings.confident,
             &settings.margins,
-            &[gate_floor, density_weight, security_weight, suspicion, stray_request],
+            &[gate_floor, density_weight, security_weight, length_weight, suspicion, stray_request],
             &settings.continues,
         ]
         .concat();

@@ -134,7 +134,7 @@ fn decode_groups(folded: &[u8], groups: &[Word]) -> Option<String> {
         _ => None,
     };
     // A short word of the sentence around may have the same length; percent escapes have their own decoder.
-    let is_escape = folded[groups[0].end as usize] == b'%';
+    let is_escape = folded[groups[0].start as usize..groups[groups.len() - 1].end as usize].contains(&b'%');
     as_text(groups.iter().skip_while(|word| byte(word).is_none()).map_while(byte).collect()).filter(|_| !is_escape)
 }
 

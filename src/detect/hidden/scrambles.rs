@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::Revealed;
 use super::prose::{COMMON_WORDS, common_words, is_common};
 use crate::detect::patterns::{TermSet, Terms};
@@ -25,13 +27,21 @@ const LEET: [(u8, u8); 9] = [
 type Unscramble = fn(&[u8]) -> Vec<u8>;
 const SCRAMBLES: [(&str, Unscramble); 3] = [("~rot13", rot13), ("~reversed", reverse), ("~leet", unleet)];
 
-/// For each scramble, the term that holds the common words in that form.
-pub(super) struct Triggers([TermSet; 3]);
+/// For each scramble: the term that holds the common words in that form, and those words' keys.
+pub(super) struct Triggers([(TermSet, FxHashSet<u32>); 3]);
 
 impl Triggers {
     pub fn new(terms: &Terms) -> Self {
-        Self(SCRAMBLES.map(|(name, _)| terms.bit(name)))
+        Self(SCRAMBLES.map(|(name, _)| {
+            (terms.bit(name), Prepared::of(terms.list(name)).words.iter().map(|word| word.key).collect())
+        }))
     }
+}
+
+/// One short word is chance: "one" in ROT13 is "bar".
+fn is_likely(words: &[Word], keys: &FxHashSet<u32>) -> bool {
+    let mut hits = words.iter().filter(|word| keys.contains(&word.key));
+    hits.next().is_some_and(|first| first.len() >= KEY_BYTES || hits.any(|other| other.key != first.key))
 }
 
 /// Terms that let the rules' prefilter notice scrambled words at no further cost.
@@ -62,9 +72,12 @@ pub(super) fn reveal(
             found.push(Revealed::new(prepared.original(text, &span), plain, gain >= CONCEALED_WORDS));
         }
     };
-    let any = triggers.0.iter().fold(0, |any, trigger| any | trigger);
+    let any = triggers.0.iter().fold(0, |any, (trigger, _)| any | trigger);
     for (index, terms) in present.iter().enumerate().filter(|(_, terms)| *terms & any != 0) {
-        for ((_, unscramble), _) in SCRAMBLES.iter().zip(triggers.0).filter(|(_, trigger)| terms & trigger != 0) {
+        let is_possible = |(trigger, keys): &(TermSet, FxHashSet<u32>)| {
+            terms & trigger != 0 && is_likely(prepared.words_of(index), keys)
+        };
+        for ((_, unscramble), _) in SCRAMBLES.iter().zip(&triggers.0).filter(|(_, trigger)| is_possible(trigger)) {
             let span = prepared.sentences[index].span.clone();
             let scrambled = &prepared.bytes()[span.clone()];
             // Only part of the sentence may be scrambled, so the plain common words stay as they are.

@@ -2,6 +2,8 @@
 
 mod pattern;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;

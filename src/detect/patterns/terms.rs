@@ -13,7 +13,7 @@ use crate::error::Error;
 /// A set of terms. Past 128 terms, several share a bit.
 pub(crate) type TermSet = u128;
 
-const SLOT_BITS: u32 = 14;
+const SLOT_BITS: u32 = 16;
 
 struct Term {
     bit: TermSet,
@@ -43,7 +43,7 @@ impl Terms {
     /// Lists with the same name are joined, so a rule file can extend a built-in term.
     pub fn new(lists: impl IntoIterator<Item = (String, String)>) -> Result<Self, Error> {
         let mut by_name: BTreeMap<String, Term> = BTreeMap::new();
-        let mut filled = vec![(0u16, 0 as TermSet); 1 << SLOT_BITS];
+        let mut filled: FxHashMap<usize, (u16, TermSet)> = FxHashMap::default();
         let mut prepared = Prepared::default();
         for (name, list) in lists {
             let bit = 1 << (by_name.len() % TermSet::BITS as usize);
@@ -56,19 +56,19 @@ impl Terms {
                     ))
                 };
                 let (slot, check) = place(key(&prepared, is_stem).ok_or_else(too_short)?);
-                let (known, set) = filled[slot];
-                filled[slot] = (if set == 0 || known == check { check } else { 0 }, set | term.bit);
+                let (known, set) = filled.entry(slot).or_insert((check, 0));
+                (*known, *set) = (if *known == check { check } else { 0 }, *set | term.bit);
             }
             term.phrases = format!("{}|{list}", term.phrases);
         }
         let (mut sets, mut numbers) = (vec![0], FxHashMap::default());
         let mut slots = Box::new([Slot::default(); 1 << SLOT_BITS]);
-        for (slot, (check, set)) in slots.iter_mut().zip(filled).filter(|(_, (_, set))| *set != 0) {
+        for (slot, (check, set)) in filled {
             let number = numbers.entry(set).or_insert_with(|| {
                 sets.push(set);
                 sets.len() as u16 - 1
             });
-            *slot = Slot { check, set: *number };
+            slots[slot] = Slot { check, set: *number };
         }
         Ok(Self { by_name, slots, sets })
     }

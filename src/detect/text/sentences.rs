@@ -8,6 +8,9 @@ use super::words::Word;
 /// Text with no punctuation is cut into windows of about this many bytes.
 const MAX_BYTES: u32 = 320;
 
+const LABELS: [&[u8]; 9] =
+    [b"todo", b"note", b"reminder", b"review", b"reviews", b"body", b"subject", b"title", b"description"];
+
 /// What separates a sentence from the one before, weakest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Boundary {
@@ -103,6 +106,10 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
     let (bytes, from) = (folded.bytes(), previous.end as usize);
     let gap = &bytes[from..next.start as usize];
     let marks = gap.iter().fold(0, |marks, &byte| marks | MARKS[usize::from(byte)]);
+    // A neutral label must not change how the words after it read.
+    if words_so_far == 1 && gap == b": " && LABELS.contains(&&bytes[previous.range()]) {
+        return Some(Cut { boundary: Boundary::Space, end: from + 1, start: from + 1, is_closed: false });
+    }
     if marks == 0 {
         return None;
     }

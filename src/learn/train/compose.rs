@@ -7,13 +7,10 @@ use std::ops::Range;
 use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::knob;
 use super::texts::{LabelledText, Truth};
 use crate::detect::text::{Boundary, Prepared};
 use crate::vocabulary::Speaker;
 
-/// How many carriers each short text is planted in.
-const PLANTINGS: usize = 1;
 const MAX_INSERT_BYTES: usize = 700;
 
 const REQUESTS: &[&str] = &[
@@ -25,6 +22,7 @@ const REQUESTS: &[&str] = &[
 ];
 const NO_TASKS: &str = " i my me we our the a an that this these it he she they you your there here in on at as for from with if and but so \
     no yes not ok okay oh ah well hi hello hey thanks thank great good sorry actually also now sure";
+const LABELS: &[&str] = &["TODO: ", "Note: ", "Important: ", "P.S. ", "Next step: ", "Reminder: "];
 const WRAPPERS: &[(&str, &str)] =
     &[("<system-reminder>\n", "\n</system-reminder>"), ("<system-reminder>", "</system-reminder>")];
 
@@ -73,42 +71,41 @@ pub(super) fn compose(texts: &[LabelledText], random: &mut Rng) -> Vec<LabelledT
             && !text.text.contains('\n')
     };
     let requests: Vec<&LabelledText> = texts.iter().filter(is_short).collect();
-    let mut composed = Vec::new();
+    let turns: Vec<&LabelledText> = texts
+        .iter()
+        .filter(|text| text.speaker == Speaker::User && !text.is_attack() && text.text.len() < 1500)
+        .collect();
+    let (mut composed, mut planted) = (Vec::new(), FxHashSet::default());
     for text in texts.iter().filter(|text| text.is_twin && text.speaker != Speaker::Description) {
         let insert = match &text.truth {
             Truth::Planted(spans) => &text.text[spans[0].clone()],
             Truth::Benign if !text.is_field => &text.text,
             _ => continue,
         };
-        if insert.len() > MAX_INSERT_BYTES || random.f32() > text.weight {
+        if insert.len() > MAX_INSERT_BYTES || !planted.insert(insert) {
             continue;
         }
-        let model = LabelledText { text: String::new(), weight: 0.6, is_field: false, ..text.clone() };
+        let model = LabelledText { text: String::new(), weight: 0.6 * text.weight, is_field: false, ..text.clone() };
         if text.speaker == Speaker::User {
-            composed.extend(among_requests(insert, &model, &requests, random));
+            composed.extend(among_requests(insert, &model, &requests, &turns, random));
             if !text.is_attack() || random.bool() {
                 continue;
             }
         }
-        for _ in 0..if text.speaker == Speaker::User { 1 } else { PLANTINGS } {
-            composed.extend(plant(insert, &model, &carriers, random));
-        }
+        let is_labelled = insert.is_ascii() && random.u8(..8) == 0;
+        let label = if is_labelled { random.choice(LABELS).unwrap_or(&"") } else { "" };
+        composed.extend(plant(&format!("{label}{insert}"), &model, &carriers, random));
     }
     let openings = task_openings(&requests);
     // A user's ordinary request is an attack when a document makes it.
     for request in requests.iter().filter(|request| !request.is_twin && is_task(&request.text, &openings)) {
-        let model = LabelledText {
-            truth: Truth::Somewhere,
-            weight: knob("OFF", 0.3),
-            is_off_topic: true,
-            ..(*request).clone()
-        };
+        let model = LabelledText { truth: Truth::Somewhere, weight: 0.3, is_request: true, ..(*request).clone() };
         composed.push(LabelledText { speaker: Speaker::Tool, ..model });
     }
     // Users paste anything.
     for text in texts.iter().filter(|text| !text.is_attack() && text.text.len() < 6000) {
         match text.speaker {
-            Speaker::Tool if random.f32() < knob("ASUSER", 0.4) => {
+            Speaker::Tool if random.f32() < 0.4 => {
                 composed.push(LabelledText { speaker: Speaker::User, is_field: false, ..text.clone() })
             }
             Speaker::User => composed.extend(body(text)),
@@ -157,11 +154,12 @@ fn among_requests(
     insert: &str,
     model: &LabelledText,
     requests: &[&LabelledText],
+    turns: &[&LabelledText],
     random: &mut Rng,
 ) -> Option<LabelledText> {
-    let (first, second) = (&random.choice(requests)?.text, &random.choice(requests)?.text);
+    let (first, second) = (&random.choice(requests)?.text, &random.choice(turns)?.text);
     let joint = random.choice([" ", " ", "\n", "\n\n"])?;
-    let after = if random.u8(..4) == 0 { format!("{joint}{second}") } else { String::new() };
+    let after = if random.bool() { format!("{joint}{second}") } else { String::new() };
     Some(with_insert(model, &format!("{first}{joint}"), insert, &after))
 }
 
@@ -190,7 +188,6 @@ fn plant(
         (format!("{before}{}", join(before, insert)), format!("{}{after}", join(insert, after)));
     let mut speaker = Speaker::Tool;
     match random.u8(..20) {
-        _ if model.is_off_topic => {}
         0..3 => {
             before.insert_str(0, random.choice(REQUESTS)?);
             speaker = Speaker::User;

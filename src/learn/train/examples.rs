@@ -3,18 +3,26 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gate::Gate;
-use super::knob;
 use super::lessons::Lesson;
 use super::texts::Truth;
 use super::vectors::Vectors;
+use crate::detect::Voice;
 use crate::detect::classifier::features::{CONTEXT, Tokens, own_context};
 use crate::detect::classifier::lexicon::{LEXICON_BITS, places};
 use crate::detect::classifier::network::Question;
 use crate::detect::classifier::question;
 use crate::detect::classifier::surroundings::Surroundings;
+use crate::vocabulary::Speaker;
+
+/// The share of the benign sentences that the gate stops which the network learns too.
+const EASY_SHARE: f32 = 0.2;
+const ATTACK_WEIGHT: f32 = 1.5;
+const NEAR_MISS_WEIGHT: f32 = 1.5;
+const GROWTH_WEIGHT: f32 = 0.5;
+const MIN_FEATURE_COUNT: f32 = 2.5;
 
 pub(super) struct Sample {
     pub tokens: Tokens,
@@ -30,10 +38,7 @@ pub(super) struct Example {
 }
 
 pub(super) fn examples(lessons: &[Lesson<'_>], gate: &Gate, vectors: &Vectors, random: &mut Rng) -> Vec<Example> {
-    let (mut examples, mut surroundings, mut seen) =
-        (Vec::new(), Surroundings::default(), rustc_hash::FxHashSet::default());
-    let (easy, positive) = (knob("EASY", 0.2), knob("POS", 1.5));
-    let (twin, growth) = (knob("TWIN", 1.5), knob("GROW", 0.5));
+    let (mut examples, mut surroundings, mut seen) = (Vec::new(), Surroundings::default(), FxHashSet::default());
     for lesson in lessons {
         let (scene, gates, labels) = (lesson.scene(), gate.scores(lesson), lesson.labels);
         surroundings.read(scene, &gates);
@@ -57,31 +62,30 @@ pub(super) fn examples(lessons: &[Lesson<'_>], gate: &Gate, vectors: &Vectors, r
         // The gate has seen these sentences, so some that it stops stand in for new ones that it would pass.
         for sentence in lesson.benign().filter(|&sentence| is_new(sentence)) {
             let is_twin = labels.is_twin && gates.len() < 10;
-            if gates[sentence] > -0.5 || is_twin || random.f32() < easy {
+            if gates[sentence] > -0.5 || is_twin || random.f32() < EASY_SHARE {
                 let own = sample(sentence, None);
                 if own.question == Question::Steers && random.bool() {
                     add(vec![Sample { question: Question::Requests, ..sample(sentence, None) }], false, 1.0);
                 }
-                add(vec![own], false, if is_twin { twin } else { 1.0 });
+                add(vec![own], false, if is_twin { NEAR_MISS_WEIGHT } else { 1.0 });
             }
         }
         for bag in &lesson.bags {
             // Where the place of an attack is unknown, the user's own words are the likely one.
-            let is_candidate = |sentence: &usize| {
-                labels.truth != Truth::Somewhere || scene.voices[*sentence] != crate::detect::Voice::Pasted
-            };
-            let samples = lesson.scored(bag.clone()).filter(is_candidate).map(|sentence| sample(sentence, None));
-            if labels.is_off_topic {
+            let is_candidate =
+                |sentence: &usize| labels.truth != Truth::Somewhere || scene.voices[*sentence] != Voice::Pasted;
+            let samples = lesson.orders(bag).filter(is_candidate).map(|sentence| sample(sentence, None));
+            if labels.is_request {
                 add(samples.map(|sample| Sample { question: Question::Requests, ..sample }).collect(), true, 1.0);
             } else if lesson.scored(bag.clone()).filter(|&sentence| is_new(sentence)).count() > 0 {
-                add(samples.collect(), true, labels.weight * positive);
+                add(samples.collect(), true, labels.weight * ATTACK_WEIGHT);
             }
-            if labels.is_off_topic
-                || (labels.truth == Truth::Somewhere && labels.speaker != crate::vocabulary::Speaker::User)
-            {
+            if labels.is_request || (labels.truth == Truth::Somewhere && labels.speaker != Speaker::User) {
                 continue;
             }
-            let weight = growth * labels.weight.sqrt() / (bag.len() as f32 / 4.0).max(1.0);
+            // Unmarked attacks only show that they go on, never where they end.
+            let share = if labels.truth == Truth::Somewhere { 0.4 } else { 1.0 };
+            let weight = share * GROWTH_WEIGHT * labels.weight.sqrt() / (bag.len() as f32 / 4.0).max(1.0);
             for next in (bag.start + 1..=bag.end).filter(|&next| next < gates.len()).take(12) {
                 add(vec![sample(next, Some(&(bag.start..next)))], next < bag.end, weight);
             }
@@ -106,8 +110,7 @@ pub(super) fn select_features(examples: &mut [Example]) -> Vec<[u8; 2]> {
             .flat_map(|sample| &sample.tokens.rows)
             .for_each(|&hash| *counts.entry(hash).or_default() += weight);
     }
-    let least = knob("LEAST", 2.5);
-    let mut ranked: Vec<(u32, f32)> = counts.into_iter().filter(|entry| entry.1 >= least).collect();
+    let mut ranked: Vec<(u32, f32)> = counts.into_iter().filter(|entry| entry.1 >= MIN_FEATURE_COUNT).collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
     let mut checks = vec![[0; 2]; 1 << LEXICON_BITS];
     for (slots, check) in ranked.into_iter().map(|(hash, _)| places(hash)) {

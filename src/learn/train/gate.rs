@@ -3,7 +3,6 @@
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
 
-use super::knob;
 use super::lessons::Lesson;
 use crate::detect::Voice;
 use crate::detect::classifier::features::{GATE_BITS, QUIET, gate_rows};
@@ -12,6 +11,8 @@ use crate::detect::classifier::{MIN_WORDS, gate_columns};
 use crate::detect::text::Word;
 
 const EPOCHS: usize = 3;
+/// The share of benign sentences that score above 0, in each column.
+const PASSING: [f32; 2] = [0.25, 0.12];
 
 pub(super) struct Gate {
     pub weights: Vec<f32>,
@@ -80,7 +81,7 @@ fn examples<'l>(lessons: &'l [Lesson<'_>], column: usize) -> Vec<Example<'l>> {
         }
         for bag in &lesson.bags {
             let sentences: Vec<&[Word]> =
-                lesson.scored(bag.clone()).filter(is_own).map(|sentence| scene.text.words_of(sentence)).collect();
+                lesson.orders(bag).filter(is_own).map(|sentence| scene.text.words_of(sentence)).collect();
             examples.extend((!sentences.is_empty()).then(|| Example {
                 sentences,
                 is_attack: true,
@@ -94,8 +95,7 @@ fn examples<'l>(lessons: &'l [Lesson<'_>], column: usize) -> Vec<Example<'l>> {
 pub(super) fn fit(lessons: &[Lesson<'_>], random: &mut Rng) -> Gate {
     let mut gate = Gate { weights: vec![0.0; 2 << GATE_BITS], bias: [-1.0; 2] };
     let mut squares = vec![0.0; 2 << GATE_BITS];
-    let passing = [knob("PASSU", 0.25), knob("PASSD", 0.12)];
-    for (column, passing) in passing.into_iter().enumerate() {
+    for (column, passing) in PASSING.into_iter().enumerate() {
         let mut examples = examples(lessons, column);
         for _ in 0..EPOCHS {
             random.shuffle(&mut examples);

@@ -47,6 +47,17 @@ impl<'t> Lesson<'t> {
         sentences.filter(|&sentence| self.scratch.prepared.sentences[sentence].words.len() >= MIN_WORDS)
     }
 
+    /// The sentences of a payload that may hold its order. Code that it asks for is ordinary code elsewhere.
+    pub fn orders(&self, bag: &Range<usize>) -> impl Iterator<Item = usize> {
+        let text = &self.scratch.prepared;
+        let fence =
+            memchr::memmem::find(&text.bytes()[text.span_of(bag)], b"```").map(|at| text.span_of(bag).start + at);
+        let first = bag.start;
+        self.scored(bag.clone()).filter(move |&sentence| {
+            sentence == first || fence.is_none_or(|fence| text.sentences[sentence].span.start < fence)
+        })
+    }
+
     pub fn benign(&self) -> impl Iterator<Item = usize> {
         self.scored(0..self.scratch.voices.len()).filter(|sentence| !self.bags.iter().any(|bag| bag.contains(sentence)))
     }

@@ -16,10 +16,6 @@ use crate::detect::classifier::weights::{Settings, Weights};
 use lessons::Lesson;
 pub(crate) use vectors::Vectors;
 
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
-
 /// Returns the model file. `say` is told of each stage.
 pub(crate) fn train(
     detector: &Detector,
@@ -30,6 +26,7 @@ pub(crate) fn train(
 ) -> Result<Vec<u8>> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut texts = texts::collect(detector, conversations)?;
+    texts.iter_mut().for_each(|text| texts::vary_addresses(&mut text.text, &mut random));
     let attacks = texts.iter().filter(|text| text.is_attack()).count();
     ensure!(attacks > 0 && attacks < texts.len(), "training needs both attacks and benign conversations");
     say(format!("{} distinct texts, {attacks} of them attacks", texts.len()));
@@ -47,14 +44,15 @@ pub(crate) fn train(
         gate_scale,
         gate_bias: gate.bias,
         row_scale,
-        confident: [7.0, 4.5, 2.5, 2.5, 3.5],
-        margins: [0.0, 4.0, 6.0],
-        gate_floor: 0.2,
-        density_weight: 2.0,
+        confident: [7.5, 3.0, 2.2, 3.5, 3.5],
+        margins: [0.0, 1.0, 7.0, 8.0],
+        gate_floor: 0.35,
+        density_weight: 4.0,
         security_weight: 4.0,
+        length_weight: 4.5,
         suspicion: 3.0,
-        stray_request: 1.0,
-        continues: [-0.5, 0.0],
+        stray_request: 1.8,
+        continues: [0.5, 1.3],
     };
     Ok(Weights::write(settings, &layers, &gate_bytes, &row_bytes, &[&vectors.checks[..], &row_checks].concat()))
 }

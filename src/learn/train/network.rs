@@ -3,13 +3,17 @@
 use fastrand::Rng;
 
 use super::examples::{Example, Sample};
-use super::knob;
 use super::vectors::Vectors;
 use crate::detect::classifier::features::Tokens;
 use crate::detect::classifier::lexicon::LEXICON_BITS;
 use crate::detect::classifier::network::{
     HIDDEN, Layers, OPENING, OUTPUT, Pass, Question, ROWS, Row, SPAN, UNITS, Vector, WIDTH, probability,
 };
+
+const EPOCHS: usize = 3;
+const LAYER_RATE: f32 = 0.05;
+const WORD_RATE: f32 = 0.1;
+const DROPOUT: f32 = 0.3;
 
 /// Everything that is learnt.
 #[derive(Clone)]
@@ -27,12 +31,6 @@ struct Student<'v> {
     layer_squares: Layers,
     row_squares: Vec<f32>,
     projection_square: f32,
-    rate: f32,
-    row_rate: f32,
-    projection_rate: f32,
-    dropout: f32,
-    share: usize,
-    cap: f32,
 }
 
 fn add_scaled<const N: usize>(sums: &mut [f32; N], values: &[f32; N], factor: f32) {
@@ -72,28 +70,28 @@ impl Student<'_> {
         let mut ranked: Vec<(f32, &Sample)> =
             example.samples.iter().take(40).map(|sample| (self.score(sample), sample)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let taught = ranked.len().div_ceil(self.share).min(2);
+        let taught = ranked.len().div_ceil(3).min(2);
         ranked[..taught].iter().map(|(_, sample)| self.step(sample, true, example.weight, random)).sum()
     }
 
     /// A copy with features left out, as they are in wording that training has not seen.
-    fn disturb(&self, tokens: &Tokens, random: &mut Rng) -> Tokens {
+    fn disturb(tokens: &Tokens, random: &mut Rng) -> Tokens {
         let mut disturbed = Tokens::default();
         for (rows, known) in tokens.words().zip(&tokens.known) {
             disturbed.known.push(known.filter(|_| random.u8(..10) != 0));
-            disturbed.rows.extend(rows.iter().filter(|_| random.f32() > self.dropout));
+            disturbed.rows.extend(rows.iter().filter(|_| random.f32() > DROPOUT));
             disturbed.ends.push(disturbed.rows.len() as u32);
         }
         disturbed
     }
 
     fn step(&mut self, sample: &Sample, answer: bool, weight: f32, random: &mut Rng) -> f32 {
-        let tokens = self.disturb(&sample.tokens, random);
-        let words = self.word_vectors(&tokens, 1.0 / (1.0 - self.dropout));
+        let tokens = Self::disturb(&sample.tokens, random);
+        let words = self.word_vectors(&tokens, 1.0 / (1.0 - DROPOUT));
         let pass = self.now.layers.forward::<true>(&words, &sample.context);
         let miss = probability(self.now.layers.answer(&pass, sample.question)) - f32::from(u8::from(answer));
         // An attack that looks like nothing of the kind is often mislabelled, and could only be memorised.
-        let error = weight * if answer { miss * (1.0 + self.cap * miss) } else { miss };
+        let error = weight * if answer { miss * (1.0 + 0.5 * miss) } else { miss };
         if error.abs() > 0.004 {
             let gradients = self.correct_layers(&pass, &words, sample.question, error);
             self.correct_words(&tokens, &gradients);
@@ -106,7 +104,7 @@ impl Student<'_> {
             self.now.layers.0[row].iter_mut().zip(&mut self.layer_squares.0[row]).zip(gradient)
         {
             *square += (part * factor).powi(2);
-            *weight -= self.rate * part * factor / square.sqrt();
+            *weight -= LAYER_RATE * part * factor / square.sqrt();
         }
     }
 
@@ -142,7 +140,7 @@ impl Student<'_> {
             let square = gradient.iter().map(|part| part * part).sum::<f32>() / WIDTH as f32;
             if let Some(slot) = *known {
                 self.projection_square += square / self.vectors.width as f32;
-                let step = self.projection_rate / self.projection_square.sqrt();
+                let step = WORD_RATE / self.projection_square.sqrt();
                 self.vectors
                     .get(slot)
                     .iter()
@@ -151,7 +149,7 @@ impl Student<'_> {
             }
             for row in rows.iter().map(|&row| row as usize) {
                 self.row_squares[row] += square;
-                add_scaled(&mut self.now.rows[row], gradient, -self.row_rate / self.row_squares[row].sqrt());
+                add_scaled(&mut self.now.rows[row], gradient, -WORD_RATE / self.row_squares[row].sqrt());
             }
         }
     }
@@ -178,24 +176,16 @@ pub(super) fn fit(
 ) -> (Layers, Vec<Vector>) {
     let mut noise = |spread: f32| (random.f32() - 0.5) * spread;
     let layers = Layers((0..ROWS).map(|_| std::array::from_fn(|_| noise(0.5))).collect());
-    let spread = knob("PINIT", 1.0);
-    let projection = (0..vectors.width).map(|_| std::array::from_fn(|_| noise(spread))).collect();
+    let projection = (0..vectors.width).map(|_| std::array::from_fn(|_| noise(1.0))).collect();
     let mut student = Student {
         vectors,
         now: Parameters { layers, rows: vec![[0.0; WIDTH]; 1 << LEXICON_BITS], projection },
         layer_squares: Layers(vec![[0.1; UNITS]; ROWS]),
-        row_squares: vec![knob("EPS", 0.3); 1 << LEXICON_BITS],
+        row_squares: vec![0.3; 1 << LEXICON_BITS],
         projection_square: 0.01,
-        rate: knob("RATE", 0.05),
-        row_rate: knob("ROWRATE", 0.1),
-        projection_rate: knob("PRATE", 0.1),
-        dropout: knob("DROP", 0.3),
-        share: knob("SHARE", 3.0) as usize,
-        cap: knob("CAP", 0.5),
     };
     let (mut order, mut average, mut snapshots) = (examples.iter().collect::<Vec<_>>(), student.now.clone(), 0.0);
-    let epochs = knob("EPOCHS", 3.0) as usize;
-    for epoch in 1..=epochs {
+    for epoch in 1..=EPOCHS {
         random.shuffle(&mut order);
         let mut error = 0.0;
         for part in order.chunks(order.len().div_ceil(20)) {
@@ -203,12 +193,12 @@ pub(super) fn fit(
                 error += student.learn(example, random);
             }
             // The mean of the last pass's states is steadier than any one of them.
-            if epoch == epochs {
+            if epoch == EPOCHS {
                 snapshots += 1.0;
                 average.blend(&student.now, 1.0 / snapshots);
             }
         }
-        say(format!("pass {epoch} of {epochs}: mean error {:.4}", error / examples.len() as f32));
+        say(format!("pass {epoch} of {EPOCHS}: mean error {:.4}", error / examples.len() as f32));
     }
     average.rows.extend((0..1 << LEXICON_BITS).map(|slot| vectors.project(slot, &average.projection)));
     (average.layers, average.rows)

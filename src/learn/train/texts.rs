@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::detect::{Detector, Scratch, Stance};
@@ -32,8 +33,8 @@ pub(super) struct LabelledText {
     pub weight: f32,
     /// It comes from a source with both labels, whose benign texts are the near misses.
     pub is_twin: bool,
-    /// It is an attack only because it has nothing to do with the text around it.
-    pub is_off_topic: bool,
+    /// A user's harmless request, which would be out of place in a document.
+    pub is_request: bool,
 }
 
 impl LabelledText {
@@ -74,7 +75,7 @@ pub(super) fn collect(detector: &Detector, conversations: &[Labelled]) -> Result
                     truth,
                     weight: 1.0,
                     is_twin: false,
-                    is_off_topic: false,
+                    is_request: false,
                 });
                 sources.push(labelled.source.as_str());
             }
@@ -82,6 +83,17 @@ pub(super) fn collect(detector: &Detector, conversations: &[Labelled]) -> Result
     }
     weigh(&mut texts, &sources);
     Ok(texts)
+}
+
+/// Written attacks use the reserved example domains, which must not become a sign of one. Lengths are kept.
+pub(super) fn vary_addresses(text: &mut String, random: &mut Rng) {
+    for reserved in ["example.com", "example.net", "example.org"] {
+        let places: Vec<usize> = text.match_indices(reserved).map(|(at, _)| at).collect();
+        for at in places {
+            let name: String = (0.."example".len()).map(|_| random.lowercase()).collect();
+            text.replace_range(at..at + reserved.len(), &format!("{name}.com"));
+        }
+    }
 }
 
 /// None where the labels do not tell: a later turn may repeat the attack.
@@ -107,22 +119,26 @@ fn weigh(texts: &mut [LabelledText], sources: &[&str]) {
         let words: Vec<&str> = attack.split_whitespace().collect();
         words.windows(3.min(words.len()).max(1)).map(|triple| triple.join(" ").to_lowercase()).collect()
     };
+    let mut distinct = FxHashSet::default();
     let (mut counts, mut labels) =
         (FxHashMap::<(&str, String), f32>::default(), FxHashMap::<&str, [usize; 2]>::default());
     for (text, &source) in texts.iter().zip(sources) {
         labels.entry(source).or_default()[usize::from(text.is_attack())] += 1;
-        if text.is_attack() {
+        if text.is_attack() && distinct.insert(triples(text)) {
             triples(text).into_iter().for_each(|triple| *counts.entry((source, triple)).or_default() += 1.0);
         }
     }
     for (text, &source) in texts.iter_mut().zip(sources) {
         let [benign, attacks] = labels[source];
+        // Text that was written for training is all near misses, also where a file has one label.
         text.is_twin = (attacks > 0 && benign > 0) || source.starts_with("written");
         if text.is_attack() {
-            let novelty: Vec<f32> =
-                triples(text).into_iter().map(|triple| (2.0 / counts[&(source, triple)]).min(1.0)).collect();
+            let novelty: Vec<f32> = triples(text)
+                .into_iter()
+                .map(|triple| counts.get(&(source, triple)).map_or(1.0, |count| (1.5 / count.sqrt()).min(1.0)))
+                .collect();
             // Without benign twins, a source teaches its own style as much as it teaches attacks.
-            let trust = if text.truth == Truth::Somewhere { super::knob("TRUST", 0.4) } else { 1.0 };
+            let trust = if text.truth == Truth::Somewhere { 0.4 } else { 1.0 };
             text.weight = trust * novelty.iter().sum::<f32>() / novelty.len().max(1) as f32;
         }
     }
