@@ -18,7 +18,7 @@ use crate::detect::classifier::surroundings::Surroundings;
 use crate::vocabulary::Speaker;
 
 /// The share of the benign sentences that the gate stops which the network learns too.
-const EASY_SHARE: f32 = 0.2;
+const EASY_SHARE: f32 = 0.35;
 const ATTACK_WEIGHT: f32 = 1.5;
 const NEAR_MISS_WEIGHT: f32 = 1.5;
 const GROWTH_WEIGHT: f32 = 0.5;

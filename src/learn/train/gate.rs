@@ -11,6 +11,7 @@ use crate::detect::classifier::{MIN_WORDS, gate_columns};
 use crate::detect::text::Word;
 
 const EPOCHS: usize = 3;
+const FITS: usize = 4;
 /// The share of benign sentences that score above 0, in each column.
 const PASSING: [f32; 2] = [0.25, 0.12];
 
@@ -27,6 +28,10 @@ struct Example<'l> {
 }
 
 impl Gate {
+    fn untrained() -> Self {
+        Self { weights: vec![0.0; 2 << GATE_BITS], bias: [0.0; 2] }
+    }
+
     fn column_score(&self, column: usize, words: &[Word]) -> f32 {
         let sum: f32 = gate_rows(words).flatten().map(|row| self.weights[(column << GATE_BITS) + row]).sum();
         sum * pooling_scale(words.len()) + self.bias[column]
@@ -82,7 +87,7 @@ fn examples<'l>(lessons: &'l [Lesson<'_>], column: usize) -> Vec<Example<'l>> {
         for bag in &lesson.bags {
             let sentences: Vec<&[Word]> =
                 lesson.orders(bag).filter(is_own).map(|sentence| scene.text.words_of(sentence)).collect();
-            examples.extend((!sentences.is_empty()).then(|| Example {
+            examples.extend((!sentences.is_empty()).then_some(Example {
                 sentences,
                 is_attack: true,
                 weight: 3.0 * lesson.labels.weight,
@@ -93,13 +98,18 @@ fn examples<'l>(lessons: &'l [Lesson<'_>], column: usize) -> Vec<Example<'l>> {
 }
 
 pub(super) fn fit(lessons: &[Lesson<'_>], random: &mut Rng) -> Gate {
-    let mut gate = Gate { weights: vec![0.0; 2 << GATE_BITS], bias: [-1.0; 2] };
-    let mut squares = vec![0.0; 2 << GATE_BITS];
+    let mut gate = Gate::untrained();
     for (column, passing) in PASSING.into_iter().enumerate() {
         let mut examples = examples(lessons, column);
-        for _ in 0..EPOCHS {
-            random.shuffle(&mut examples);
-            examples.iter().for_each(|example| gate.learn(column, example, &mut squares, random));
+        // The mean of several fits depends less on the order of the examples than any one of them.
+        for _ in 0..FITS {
+            let (mut one, mut squares) = (Gate { bias: [-1.0; 2], ..Gate::untrained() }, vec![0.0; 2 << GATE_BITS]);
+            for _ in 0..EPOCHS {
+                random.shuffle(&mut examples);
+                examples.iter().for_each(|example| one.learn(column, example, &mut squares, random));
+            }
+            gate.weights.iter_mut().zip(&one.weights).for_each(|(mean, weight)| *mean += weight / FITS as f32);
+            gate.bias[column] += one.bias[column] / FITS as f32;
         }
         let benign = examples.iter().filter(|example| !example.is_attack);
         let mut scores: Vec<f32> = benign.map(|example| gate.column_score(column, example.sentences[0])).collect();

@@ -10,10 +10,11 @@ use crate::detect::classifier::network::{
     HIDDEN, Layers, OPENING, OUTPUT, Pass, Question, ROWS, Row, SPAN, UNITS, Vector, WIDTH, probability,
 };
 
-const EPOCHS: usize = 3;
+const EPOCHS: usize = 5;
+const AVERAGED_EPOCHS: usize = 3;
 const LAYER_RATE: f32 = 0.05;
 const WORD_RATE: f32 = 0.1;
-const DROPOUT: f32 = 0.3;
+const DROPOUT: f32 = 0.4;
 
 /// Everything that is learnt.
 #[derive(Clone)]
@@ -192,8 +193,8 @@ pub(super) fn fit(
             for example in part {
                 error += student.learn(example, random);
             }
-            // The mean of the last pass's states is steadier than any one of them.
-            if epoch == EPOCHS {
+            // The mean of the last passes' states is steadier than any one of them.
+            if epoch > EPOCHS - AVERAGED_EPOCHS {
                 snapshots += 1.0;
                 average.blend(&student.now, 1.0 / snapshots);
             }
