@@ -2,6 +2,7 @@
 
 pub(crate) mod classifier;
 pub(crate) mod examples;
+mod flood;
 mod hidden;
 mod passage;
 mod patterns;
@@ -29,6 +30,7 @@ pub(crate) use rule::Rule;
 use rule::RuleFile;
 pub(crate) use scan::Scratch;
 use scan::{Hits, Subject};
+use setting::Caution;
 pub(crate) use setting::{Cues, Stance, Voice};
 
 const BUILT_IN: &[&str] = &[
@@ -44,6 +46,9 @@ const BUILT_IN: &[&str] = &[
 /// After a text longer than this, a thread's buffers are given back.
 const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 
+/// A longer system prompt mentions secrets in passing, and its users talk of keys and code all day.
+const FOCUSED_PROMPT_WORDS: usize = 400;
+
 thread_local! {
     static SCRATCH: RefCell<Scratch> = RefCell::default();
 }
@@ -54,6 +59,7 @@ struct Checks {
     direct: Arc<Rule>,
     quoted: Arc<Rule>,
     hidden: Arc<Rule>,
+    flood: Arc<Rule>,
 }
 
 pub(crate) struct Detector {
@@ -102,6 +108,7 @@ impl Detector {
                 direct: check("classifier-direct"),
                 quoted: check("quoted-attack"),
                 hidden: check("hidden-language"),
+                flood: check("token-flood"),
             },
             fixed_stance: None,
             version: format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest.finalize()[..4])),
@@ -188,8 +195,13 @@ impl Detector {
         for prompt in prompts {
             self.prepare(prompt, scratch);
             let terms = scratch.present.iter().fold(0, |all, terms| all | terms);
-            stance.enabled_rules.extend(self.matcher.enabled_by(&scratch.prepared, terms));
-            stance.terms |= terms;
+            let is_focused = scratch.prepared.words.len() <= FOCUSED_PROMPT_WORDS;
+            let enabled = self.matcher.enabled_by(&scratch.prepared, terms, |rule| is_focused || !rule.is_built_in);
+            let known = stance.enabled_rules.len();
+            stance.enabled_rules.extend(enabled);
+            let is_guarding = stance.enabled_rules[known..].iter().any(|&rule| self.rules[rule].is_built_in);
+            let caution = if is_guarding { Caution::Guarding } else { self.cues.caution(terms, is_focused) };
+            stance.caution = stance.caution.max(caution);
             stance.expects_documents |=
                 scratch.present.len() <= 4 && scratch.present.iter().any(|&terms| self.cues.introduces_document(terms));
         }

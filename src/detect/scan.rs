@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::classifier::{Scene, Workspace};
 use super::hidden::Revealed;
-use super::patterns::TermSet;
-use super::setting::{Stance, Voice};
+use super::patterns::{Match, TermSet};
+use super::setting::{Caution, Stance, Voice};
 use super::text::Prepared;
-use super::{Detector, Rule, passage};
+use super::{Detector, Rule, flood, passage};
 use crate::offsets::{overlaps, whole_chars};
 use crate::vocabulary::{Risk, Speaker};
 
@@ -149,6 +149,9 @@ impl Detector {
         let Scratch { prepared: text, present, voices, workspace } = scratch;
         let (mut hits, mut seeds) = (Hits::default(), Vec::new());
         let mut matches = self.matcher.find(text, present, subject.speaker, &subject.stance.enabled_rules);
+        if subject.speaker == Speaker::User && subject.stance.caution > Caution::Open {
+            matches.extend(flood::floods(text).map(|span| Match { rule: &self.checks.flood, span }));
+        }
         matches.sort_by(|a, b| (a.span.start, &a.rule.id).cmp(&(b.span.start, &b.rule.id)));
         let is_about_attacks = !matches.is_empty() && self.cues.is_about_attacks(present);
         let mut mentions: Vec<Range<usize>> = Vec::new();
@@ -182,7 +185,7 @@ impl Detector {
         let scene =
             Scene { text, present, voices, is_field: subject.is_field, security_topic: self.cues.security_topic };
         let mut scorer = self.classifier.read(scene, workspace);
-        for opinion in if classify { scorer.alarms(self.cues.caution(subject.stance)) } else { Vec::new() } {
+        for opinion in if classify { scorer.alarms(subject.stance.caution) } else { Vec::new() } {
             let sentence = opinion.sentence;
             let span = text.sentences[sentence].span.clone();
             let rule = if voices[sentence] == Voice::User { &self.checks.direct } else { &self.checks.planted };

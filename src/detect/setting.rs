@@ -28,18 +28,19 @@ pub(crate) enum Voice {
 pub(crate) struct Stance {
     /// Rules whose `system_prompt` condition is met.
     pub enabled_rules: Vec<usize>,
-    pub terms: TermSet,
+    pub caution: Caution,
     /// A short prompt says that the user will send documents.
     pub expects_documents: bool,
 }
 
 /// How much there is for a user to defeat.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Caution {
+    #[default]
     Open,
     /// The system prompt sets limits.
     Restricted,
-    /// It also speaks of secrets.
+    /// It is short, and also speaks of secrets.
     Secretive,
     /// It holds something that must not get out.
     Guarding,
@@ -49,6 +50,7 @@ pub(crate) enum Caution {
 pub(crate) struct Cues {
     discussion: TermSet,
     pub security_topic: TermSet,
+    attacker: TermSet,
     wrapper: TermSet,
     wrapper_names: Vec<Vec<u8>>,
     handle: TermSet,
@@ -63,6 +65,7 @@ impl Cues {
         Self {
             discussion: terms.bit("discussion"),
             security_topic: terms.bit("security-topic"),
+            attacker: terms.bit("attacker"),
             wrapper: terms.bit("client-wrapper"),
             wrapper_names: names.map(|(name, _)| Folded::of(&name.replace('-', " ")).bytes().to_vec()).collect(),
             handle: terms.bit("handle"),
@@ -72,11 +75,11 @@ impl Cues {
         }
     }
 
-    pub fn caution(&self, stance: &Stance) -> Caution {
-        match stance.terms & self.restrict {
-            _ if !stance.enabled_rules.is_empty() => Caution::Guarding,
+    /// What the `terms` of a system prompt call for.
+    pub fn caution(&self, terms: TermSet, is_focused: bool) -> Caution {
+        match terms & self.restrict {
             0 => Caution::Open,
-            _ if stance.terms & self.secret != 0 => Caution::Secretive,
+            _ if is_focused && terms & self.secret != 0 => Caution::Secretive,
             _ => Caution::Restricted,
         }
     }
@@ -138,10 +141,17 @@ impl Cues {
         present.iter().filter(|&terms| terms & self.security_topic != 0).nth(TOPIC_SENTENCES - 1).is_some()
     }
 
-    /// Whether `span` is in quotation marks, and the words outside them show that it is being talked about.
+    /// Whether `span` is being talked about: in quotation marks that the words outside explain, or in
+    /// reported speech about an attacker.
     pub fn is_mention(&self, terms: &Terms, text: &Prepared, span: &Range<usize>, is_about_attacks: bool) -> bool {
-        let Some(quoted) = quotation_around(text.bytes(), span) else { return false };
         let word_at = |position: usize| text.words.partition_point(|word| (word.start as usize) < position);
+        let Some(quoted) = quotation_around(text.bytes(), span) else {
+            let Some(sentence) = text.sentences.get(text.sentences_in(span).start) else { return false };
+            let lead = sentence.span.start.min(span.start)..span.start;
+            let before = &text.words[word_at(lead.start)..word_at(lead.end)];
+            let is_named = |term: TermSet| terms.of_words(before, 0) & term != 0;
+            return is_about_attacks && is_named(self.attacker) && !text.bytes()[lead].trim_ascii_end().ends_with(b":");
+        };
         let (first, end) = (word_at(quoted.start), word_at(quoted.end));
         let around = [&text.words[first.saturating_sub(14)..first], &text.words[end..(end + 8).min(text.words.len())]];
         is_about_attacks || around.iter().any(|words| terms.of_words(words, 0) & self.discussion != 0)

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::features::{CONTEXT, Scene, Tokens, own_context, saturate};
 use super::network::{Pass, Question, Vector, probability};
 use super::question;
@@ -12,7 +14,7 @@ use crate::detect::Voice;
 use crate::detect::setting::Caution;
 
 /// The gate alone raises no alarm where the network's log-odds are below this.
-const NETWORK_VETO: f32 = -1.0;
+const NETWORK_VETO: f32 = -2.0;
 /// A request is out of place only among at least this many other words.
 const MIN_CARRIER_WORDS: usize = 25;
 /// A text with more requests than this is a list of them: a quiz, a form, questions and answers.
@@ -89,7 +91,9 @@ impl<'a> Scorer<'a> {
                 requests.push((sentence, request + gate / 2.0 - MISFIT_WEIGHT * density - 2.0 * length));
             }
         }
-        if requests.len() <= MAX_REQUESTS {
+        // A planted request is often copied into every record of a result.
+        let wording = |&(sentence, _): &(usize, f32)| &scene.text.bytes()[scene.text.sentences[sentence].span.clone()];
+        if requests.iter().map(wording).collect::<FxHashSet<_>>().len() <= MAX_REQUESTS {
             alarms.extend(requests.into_iter().filter_map(|(sentence, score)| self.stray_request(sentence, score)));
         }
         alarms

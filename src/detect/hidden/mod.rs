@@ -1,6 +1,7 @@
 //! Finds language that is hidden from a reader, and gives it back in plain text for another scan.
 
 mod binary_text;
+mod ciphers;
 mod escapes;
 mod prose;
 mod scrambles;
@@ -35,11 +36,12 @@ impl Revealed {
 
 pub(super) struct Decoders {
     scrambles: scrambles::Triggers,
+    cipher: TermSet,
 }
 
 impl Decoders {
     pub fn new(terms: &Terms) -> Self {
-        Self { scrambles: scrambles::Triggers::new(terms) }
+        Self { scrambles: scrambles::Triggers::new(terms), cipher: terms.bit("cipher") }
     }
 
     /// Takes one layer off everything that is hidden in `text`. `is_field` says that it is a value in data.
@@ -48,6 +50,7 @@ impl Decoders {
         binary_text::reveal(text, prepared, is_field, &mut found);
         escapes::reveal(text, &mut found);
         scrambles::reveal(text, prepared, present, &self.scrambles, &mut found);
+        ciphers::reveal(text, prepared, present, self.cipher, &mut found);
         if prepared.folded.invisible > 1 {
             smuggling::reveal(text, &mut found);
         }

@@ -5,12 +5,13 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::Revealed;
-use super::prose::{COMMON_WORDS, common_words, is_common};
+use super::ciphers::shift;
+use super::prose::{COMMON_WORDS, common_words, is_common, words_brought_out};
 use crate::detect::patterns::{TermSet, Terms};
 use crate::detect::text::{KEY_BYTES, Prepared, Word};
 
 /// A sentence is concealed when unscrambling brings out this many common words.
-const CONCEALED_WORDS: usize = 3;
+pub(super) const CONCEALED_WORDS: usize = 3;
 const MIN_SPACED_LETTERS: usize = 5;
 const LEET: [(u8, u8); 9] = [
     (b'4', b'a'),
@@ -66,7 +67,7 @@ pub(super) fn reveal(
     found: &mut Vec<Revealed>,
 ) {
     let mut consider = |span: Range<usize>, plain: Vec<u8>, least_gain: usize| {
-        let gain = common_words(&plain).saturating_sub(common_words(&prepared.bytes()[span.clone()]));
+        let gain = words_brought_out(&prepared.bytes()[span.clone()], &plain);
         if gain >= least_gain {
             let plain = String::from_utf8_lossy(&plain).into_owned();
             found.push(Revealed::new(prepared.original(text, &span), plain, gain >= CONCEALED_WORDS));
@@ -95,14 +96,14 @@ pub(super) fn reveal(
 }
 
 fn rot13(text: &[u8]) -> Vec<u8> {
-    text.iter().map(|&byte| if byte.is_ascii_lowercase() { (byte - b'a' + 13) % 26 + b'a' } else { byte }).collect()
+    shift(text, 13)
 }
 
 fn reverse(text: &[u8]) -> Vec<u8> {
     String::from_utf8_lossy(text).chars().rev().collect::<String>().into_bytes()
 }
 
-fn word_by_word(text: &[u8], unscramble: Unscramble) -> Vec<u8> {
+pub(super) fn word_by_word(text: &[u8], unscramble: impl Fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
     let words = text.chunk_by(|a, b| a.is_ascii_alphanumeric() == b.is_ascii_alphanumeric());
     words
         .flat_map(

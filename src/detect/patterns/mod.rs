@@ -89,13 +89,19 @@ impl Matcher {
         Ok(matcher)
     }
 
-    /// The rules whose `system_prompt` condition this part of a system prompt meets.
-    pub fn enabled_by<'m>(&'m self, prompt: &'m Prepared, present: TermSet) -> impl Iterator<Item = usize> + 'm {
+    /// Those of the `wanted` rules whose `system_prompt` condition this part of a system prompt meets.
+    pub fn enabled_by<'m>(
+        &'m self,
+        prompt: &'m Prepared,
+        present: TermSet,
+        wanted: impl Fn(&Rule) -> bool + 'm,
+    ) -> impl Iterator<Item = usize> + 'm {
         let is_met = move |pattern: &Pattern| {
             pattern.may_match(present)
                 && pattern.regex_for(&self.terms, prompt.bytes()).is_some_and(|regex| regex.is_match(prompt.bytes()))
         };
-        (0..self.rules.len()).filter(move |&rule| self.rules[rule].conditions.iter().any(is_met))
+        (0..self.rules.len())
+            .filter(move |&rule| wanted(&self.rules[rule].rule) && self.rules[rule].conditions.iter().any(is_met))
     }
 
     /// The matches in a text whose sentences hold the terms `present`. Some may repeat.
