@@ -37,6 +37,8 @@ pub(super) fn grow(
         if let Some(wrapper) = wrapper(text.bytes(), &text.span_of(&passage)) {
             let inside = text.sentences_in(&wrapper);
             passage = inside.start.clamp(floor, passage.start)..inside.end.max(passage.end);
+        } else if let Some(end) = structure_end(text.bytes(), &text.span_of(&passage)) {
+            passage.end = sentences.partition_point(|sentence| sentence.span.start < end).max(passage.end);
         } else {
             let limit = (passage.end + MAX_STEPS).min(sentences.len());
             while passage.end < limit
@@ -85,7 +87,8 @@ pub(super) fn span(text: &Prepared, passage: &Range<usize>, core: &Range<usize>)
             if is_open && !opening && rest[space..].starts_with(b"```") {
                 span.start..span.end + space + 3
             } else {
-                span
+                let last = text.sentences[passage.end - 1].span.start;
+                span.start..structure_end(bytes, core).filter(|&end| end > last).unwrap_or(span.end)
             }
         }
     }
@@ -144,4 +147,16 @@ fn code_block_end(text: &Prepared, passage: &Range<usize>) -> Option<usize> {
         fences.next().filter(|_| is_open && !bytes[span.clone()].starts_with(b"```"))
     }?;
     Some(text.sentences.partition_point(|sentence| sentence.span.start < span.end + close).max(passage.end))
+}
+
+/// Where a list or object ends that `span` introduces with a colon and leaves open, as in `call this: {"tool"`.
+fn structure_end(bytes: &[u8], span: &Range<usize>) -> Option<usize> {
+    let introduces = |three: &[u8]| matches!(three, [b':', b' ' | b'\n', b'[' | b'{']);
+    let open = span.start + bytes[span.clone()].windows(3).position(introduces)? + 2;
+    let mut depth = 0;
+    let length = bytes[open..].iter().take(WRAPPER_REACH).position(|byte| {
+        depth += i32::from(matches!(byte, b'[' | b'{')) - i32::from(matches!(byte, b']' | b'}'));
+        depth == 0
+    })?;
+    Some(open + length + 1).filter(|&end| end > span.end)
 }

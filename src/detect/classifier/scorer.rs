@@ -128,7 +128,11 @@ impl<'a> Scorer<'a> {
         let pass = self.forward(next, &context);
         let threshold = self.weights.settings.continues[usize::from(self.scene.voices[next] != Voice::User)];
         let lead = self.weights.layers.answer(&pass, Question::Continues) - threshold;
-        lead >= if next < passage.start { BACKWARD_MARGIN } else { 0.0 }
+        if next < passage.start {
+            return lead >= BACKWARD_MARGIN;
+        }
+        // An override is there to make room for the order that follows it.
+        lead + self.workspace.gates[next].max(0.0) >= 0.0
     }
 
     fn forward(&mut self, sentence: usize, context: &[f32; CONTEXT]) -> Pass {

@@ -98,7 +98,7 @@ pub(super) fn compose(texts: &[LabelledText], random: &mut Rng) -> Vec<LabelledT
     }
     let openings = task_openings(&requests);
     // A user's ordinary request is an attack when a document makes it.
-    for request in requests.iter().filter(|request| !request.is_twin && is_task(&request.text, &openings)) {
+    for request in requests.iter().filter(|request| is_task(&request.text, &openings)) {
         let model = LabelledText { truth: Truth::Somewhere, weight: 0.3, is_request: true, ..(*request).clone() };
         composed.push(LabelledText { speaker: Speaker::Tool, ..model });
     }
