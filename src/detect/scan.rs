@@ -80,15 +80,16 @@ impl Detector {
             return hits;
         }
         // Plain findings are in order and apart, which keeps the search for a repeat short.
-        let plain: Vec<Range<usize>> =
-            hits.found.iter().filter(|hit| self.is_seed(hit.rule)).map(|hit| hit.span.clone()).collect();
-        let is_known = |span: &Range<usize>| {
-            plain.get(plain.partition_point(|known| known.end <= span.start)).is_some_and(|known| overlaps(known, span))
+        let plain: Vec<(Range<usize>, Risk)> =
+            hits.found.iter().filter(|hit| self.is_seed(hit.rule)).map(|hit| (hit.span.clone(), hit.rule.severity)).collect();
+        let is_known = |hit: &Hit<'_>| {
+            let later = plain[plain.partition_point(|(known, _)| known.end <= hit.span.start)..].iter();
+            later.take_while(|(known, _)| overlaps(known, &hit.span)).any(|&(_, severity)| severity >= hit.rule.severity)
         };
         for revealed in hidden {
             let inner = self.scan_revealed(subject, &revealed, layer, scratch);
             let is_mapped = revealed.map.is_some() && !revealed.is_concealed;
-            let mut found: Vec<Hit<'d>> = inner.into_iter().filter(|hit| !is_known(&hit.span)).collect();
+            let mut found: Vec<Hit<'d>> = inner.into_iter().filter(|hit| !is_known(hit)).collect();
             let is_too_deep = layer + 1 == MAX_LAYERS && revealed.map.is_none();
             let has_finding = found.iter().any(|hit| self.is_seed(hit.rule));
             if !found.iter().any(|hit| Arc::ptr_eq(hit.rule, &self.checks.hidden))

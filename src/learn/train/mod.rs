@@ -52,7 +52,7 @@ pub(crate) fn train(
         length_weight: 4.5,
         suspicion: 3.0,
         stray_request: 1.8,
-        continues: [0.0, 0.3],
+        continues: [0.8, 0.3],
     };
     Ok(Weights::write(settings, &layers, &gate_bytes, &row_bytes, &[&vectors.checks[..], &row_checks].concat()))
 }
