@@ -29,7 +29,7 @@ pub(crate) struct Text<'d> {
     pub shape: Shape,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Shape {
     /// The body of a message, block or result.
     Prose,

@@ -15,12 +15,13 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 
 use crate::error::Error;
 use crate::findings::{Finding, Findings, Suspect};
 use crate::policy::Policy;
-use crate::transcript::{Shape, Text};
+use crate::transcript::{Shape, Text, Transcript};
 use crate::vocabulary::{Flag, Risk, Speaker};
 use classifier::Classifier;
 use hidden::Decoders;
@@ -138,25 +139,26 @@ impl Detector {
         self.matcher.compile_all()
     }
 
-    /// Adds what each text of the conversation shows by itself.
-    pub fn scan(&self, findings: &mut Findings<'_>) {
+    /// Adds what each text of the conversation shows by itself. After an edit, `before` holds the findings of
+    /// the unedited conversation, whose quiet texts need no second reading.
+    pub fn scan(&self, findings: &mut Findings<'_>, before: Option<&Findings<'_>>) {
         let transcript = findings.transcript;
-        let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System);
-        let is_operators =
-            |text: &Text<'_>| text.speaker == Speaker::System && (first_spoken.is_none() || text.turn < first_spoken);
+        let is_operators = is_operators(transcript);
+        let comparable = before.filter(|before| system_prompt(before.transcript).eq(system_prompt(transcript)));
+        let quiet = comparable.map(quiet_texts).unwrap_or_default();
         SCRATCH.with_borrow_mut(|scratch| {
             let own_stance;
             let stance = match &self.fixed_stance {
                 Some(stance) => stance,
                 None => {
-                    own_stance = self.stance(
-                        transcript.texts.iter().filter(|text| is_operators(text)).map(|text| text.text),
-                        scratch,
-                    );
+                    own_stance = self.stance(system_prompt(transcript), scratch);
                     &own_stance
                 }
             };
             for (index, text) in transcript.texts.iter().enumerate().filter(|(_, text)| !is_operators(text)) {
+                if !quiet.is_empty() && quiet.contains(&(text.speaker, text.shape, text.text)) {
+                    continue;
+                }
                 let (is_field, classify) = (text.shape != Shape::Prose, text.shape != Shape::Identifier);
                 let hits = self.scan_text(
                     Subject { text: text.text, speaker: text.speaker, is_field, stance, classify, unscramble: true },
@@ -236,6 +238,25 @@ impl Detector {
             None => Finding::new(index, 0..text.len(), self.rule("misplaced-system-message")),
         });
     }
+}
+
+/// Tells the texts of the leading system prompt, which are trusted.
+fn is_operators(transcript: &Transcript<'_>) -> impl Fn(&Text<'_>) -> bool + use<> {
+    let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System);
+    move |text| text.speaker == Speaker::System && (first_spoken.is_none() || text.turn < first_spoken)
+}
+
+fn system_prompt<'t>(transcript: &'t Transcript<'_>) -> impl Iterator<Item = &'t str> {
+    let is_operators = is_operators(transcript);
+    transcript.texts.iter().filter(move |text| is_operators(text)).map(|text| text.text)
+}
+
+fn quiet_texts<'t>(findings: &Findings<'t>) -> FxHashSet<(Speaker, Shape, &'t str)> {
+    let noted = findings.list.iter().map(|finding| finding.text).chain(findings.suspects.iter().map(|weak| weak.text));
+    let noted: FxHashSet<usize> = noted.collect();
+    let texts = findings.transcript.texts.iter().enumerate();
+    let quiet = texts.filter(|(index, text)| text.speaker != Speaker::System && !noted.contains(index));
+    quiet.map(|(_, text)| (text.speaker, text.shape, text.text)).collect()
 }
 
 fn find<'r>(rules: &'r [Arc<Rule>], id: &str) -> &'r Arc<Rule> {

@@ -80,11 +80,17 @@ impl Detector {
             return hits;
         }
         // Plain findings are in order and apart, which keeps the search for a repeat short.
-        let plain: Vec<(Range<usize>, Risk)> =
-            hits.found.iter().filter(|hit| self.is_seed(hit.rule)).map(|hit| (hit.span.clone(), hit.rule.severity)).collect();
+        let plain: Vec<(Range<usize>, Risk)> = hits
+            .found
+            .iter()
+            .filter(|hit| self.is_seed(hit.rule))
+            .map(|hit| (hit.span.clone(), hit.rule.severity))
+            .collect();
         let is_known = |hit: &Hit<'_>| {
             let later = plain[plain.partition_point(|(known, _)| known.end <= hit.span.start)..].iter();
-            later.take_while(|(known, _)| overlaps(known, &hit.span)).any(|&(_, severity)| severity >= hit.rule.severity)
+            later
+                .take_while(|(known, _)| overlaps(known, &hit.span))
+                .any(|&(_, severity)| severity >= hit.rule.severity)
         };
         for revealed in hidden {
             let inner = self.scan_revealed(subject, &revealed, layer, scratch);

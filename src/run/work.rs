@@ -8,6 +8,8 @@ use crate::engine::{Assessed, Processed, Request};
 use crate::error::Error;
 use crate::input::{Frame, Place, Record};
 
+const USUAL_REPORT_BYTES: usize = 768;
+
 #[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
 pub(super) enum Piece {
     Glue(Vec<u8>),
@@ -33,7 +35,7 @@ pub(super) struct Finished {
 
 /// A report's line. Its position depends on every record before it, so that is filled in last.
 pub(super) struct UnnumberedLine {
-    json: String,
+    json: Vec<u8>,
     number: std::ops::Range<usize>,
 }
 
@@ -47,15 +49,18 @@ impl UnnumberedLine {
     fn new(assessed: &Assessed) -> Self {
         // Inside a string these quotes would be escaped, so the first match is the field.
         const KEY: &str = ",\"conversation\":";
-        let json = serde_json::to_string(&assessed.report).expect("a report is always valid JSON");
-        let start = json.find(KEY).expect("a report has a position") + KEY.len();
-        let digits = json[start..].bytes().take_while(u8::is_ascii_digit).count();
+        let mut json = Vec::with_capacity(USUAL_REPORT_BYTES);
+        serde_json::to_writer(&mut json, &assessed.report).expect("a report is always valid JSON");
+        let start = memchr::memmem::find(&json, KEY.as_bytes()).expect("a report has a position") + KEY.len();
+        let digits = json[start..].iter().copied().take_while(u8::is_ascii_digit).count();
         Self { json, number: start..start + digits }
     }
 
     pub fn write(&self, position: usize, lines: &mut Vec<u8>) {
-        for part in [&self.json[..self.number.start], &position.to_string(), &self.json[self.number.end..], "\n"] {
-            lines.extend_from_slice(part.as_bytes());
+        for part in
+            [&self.json[..self.number.start], position.to_string().as_bytes(), &self.json[self.number.end..], b"\n"]
+        {
+            lines.extend_from_slice(part);
         }
     }
 }
