@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Document;
-use super::parse::{Kind, Slot};
+use super::parse::{Kind, Slot, initial};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeId {
@@ -167,13 +167,16 @@ impl<'d> Node<'d> {
     /// The member that [`same_key`] matches with `name`, unless it is null.
     #[inline]
     pub fn get(self, name: &str) -> Option<Self> {
+        // Recognition asks for many keys that are absent, so most are ruled out by their first byte.
+        let wanted = name.bytes().next()?;
+        if self.slot().initials & initial(wanted) == 0 { None } else { self.find(name, wanted) }
+    }
+
+    fn find(self, name: &str, wanted: u8) -> Option<Self> {
         let layer = &self.document.layers[self.id.layer as usize];
-        let (slots, wanted) = (&layer.tape.slots, name.bytes().next()?);
-        let end = if self.kind() == Kind::Object { self.slot().next } else { 0 };
-        let mut index = self.id.index + 2;
+        let (slots, end, mut index) = (&layer.tape.slots, self.slot().next, self.id.index + 2);
         while index < end {
             let (key, value) = (&slots[index as usize - 1], &slots[index as usize]);
-            // Recognition asks for many keys that are absent, so most are ruled out by their first byte.
             let first = layer.source.as_bytes()[key.start as usize + 1];
             let is_candidate = first.to_ascii_lowercase() == wanted || first == b'\\';
             if is_candidate && value.kind != Kind::Null && same_key(layer.string(key), name) {

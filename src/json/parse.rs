@@ -31,6 +31,14 @@ pub(super) struct Slot {
     pub unescaped: (u32, u32),
     /// The layer that holds this string's own JSON, or 0.
     pub embedded: u32,
+    /// For an object, the `initial` of each of its keys.
+    pub initials: u32,
+}
+
+/// A bit for a key's first byte, in either case. An escape may stand for any letter.
+#[inline]
+pub(super) fn initial(byte: u8) -> u32 {
+    if byte == b'\\' { u32::MAX } else { 1 << (byte % 32) }
 }
 
 #[derive(Debug, Default)]
@@ -103,7 +111,8 @@ impl Reader<'_> {
     #[inline]
     fn open(&mut self, kind: Kind, parent: u32, ordinal: u32) -> u32 {
         let start = self.at as u32;
-        let slot = Slot { kind, start, end: start, next: 0, parent, ordinal, unescaped: (0, 0), embedded: 0 };
+        let slot =
+            Slot { kind, start, end: start, next: 0, parent, ordinal, unescaped: (0, 0), embedded: 0, initials: 0 };
         self.tape.slots.push(slot);
         self.tape.slots.len() as u32 - 1
     }
@@ -145,7 +154,11 @@ impl Reader<'_> {
                     if self.peek() != Some(b'"') {
                         return self.fail("expected a key in double quotes");
                     }
-                    self.value(index, ordinal, depth)?;
+                    let key = self.open(Kind::String, index, ordinal);
+                    let first = self.at + 1;
+                    self.string(key)?;
+                    self.close(key);
+                    self.tape.slots[index as usize].initials |= initial(self.source.as_bytes()[first]);
                     if self.peek() != Some(b':') {
                         return self.fail("expected a colon");
                     }

@@ -17,7 +17,7 @@ use super::work::Piece;
 use super::{Run, lock, staged};
 use crate::input::{Compression, Frame, Reader, Source, Stop};
 
-const BATCH_BYTES: usize = 256 << 10;
+const BATCH_BYTES: usize = 64 << 10;
 /// One record at a time, so that the workers wait for the judge side by side.
 const JUDGED_BATCH_BYTES: usize = 1;
 /// What a record weighs besides its bytes, so that tiny records make no huge batch.

@@ -1,5 +1,6 @@
 //! Matches the rules' patterns, running each only where the terms that it needs are present.
 
+mod gates;
 mod pattern;
 mod terms;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use super::text::{Prepared, is_unspaced};
 use crate::error::Error;
 use crate::offsets::overlaps;
 use crate::vocabulary::Speaker;
+use gates::{Gates, PatternId};
 use pattern::Pattern;
 pub(crate) use terms::{TermSet, Terms, phrases};
 
@@ -30,18 +32,11 @@ struct Compiled {
     conditions: Vec<Pattern>,
 }
 
-/// A pattern with the terms that it needs at hand, for a quick first test.
-struct Gate {
-    needs: [TermSet; 2],
-    rule: usize,
-    pattern: usize,
-}
-
 #[derive(Default)]
 struct SpeakerPatterns {
-    gated: Vec<Gate>,
+    gated: Gates,
     /// Patterns without terms, which run on the whole text.
-    ungated: Vec<(usize, usize)>,
+    ungated: Vec<PatternId>,
 }
 
 pub(super) struct Matcher {
@@ -77,9 +72,7 @@ impl Matcher {
                 let lists = &mut matcher.by_speaker[speaker as usize];
                 for (number, pattern) in patterns.iter().enumerate() {
                     match (pattern.required.first(), pattern.required.last()) {
-                        (Some(&first), Some(&last)) => {
-                            lists.gated.push(Gate { needs: [first, last], rule: index, pattern: number })
-                        }
+                        (Some(&first), Some(&last)) => lists.gated.add((index, number), [first, last]),
                         _ => lists.ungated.push((index, number)),
                     }
                 }
@@ -126,12 +119,11 @@ impl Matcher {
             if terms == 0 {
                 continue;
             }
-            for gate in patterns.gated.iter().filter(|gate| (gate.needs[0] & terms != 0) & (gate.needs[1] & terms != 0))
-            {
-                if self.rules[gate.rule].patterns[gate.pattern].may_match(terms) && applies(gate.rule) {
-                    self.run(gate.rule, gate.pattern, text, surroundings(text, &window), found);
+            patterns.gated.opened_by(terms, |(rule, pattern)| {
+                if self.rules[rule].patterns[pattern].may_match(terms) && applies(rule) {
+                    self.run(rule, pattern, text, surroundings(text, &window), found);
                 }
-            }
+            });
         }
         matches
     }

@@ -34,14 +34,18 @@ fn the_prefilter_loses_nothing() {
         detector.prepare(&text, &mut scratch);
         for (sentence, &present) in scratch.prepared.sentences.iter().zip(&scratch.present) {
             let bytes = &scratch.prepared.bytes()[sentence.span.clone()];
-            for (rule, pattern) in matcher
-                .rules
-                .iter()
-                .flat_map(|compiled| compiled.patterns.iter().map(move |pattern| (&compiled.rule, pattern)))
-            {
+            let patterns = matcher.rules.iter().enumerate().flat_map(|(index, compiled)| {
+                let numbered = compiled.patterns.iter().enumerate();
+                numbered.map(move |(number, pattern)| ((index, number), &compiled.rule, pattern))
+            });
+            for (id, rule, pattern) in patterns {
                 let unaided = pattern.compile(&matcher.terms, false).unwrap().find(bytes);
                 if unaided.is_some_and(|hit| !starts_inside_word(bytes, hit.start())) && rule.system_prompt.is_empty() {
-                    let gated = pattern.regex_for(&matcher.terms, bytes).filter(|_| pattern.may_match(present));
+                    let lists = &matcher.by_speaker[rule.speakers[0] as usize];
+                    let mut is_opened = lists.ungated.contains(&id);
+                    lists.gated.opened_by(present, |opened| is_opened |= opened == id);
+                    let gated =
+                        pattern.regex_for(&matcher.terms, bytes).filter(|_| is_opened && pattern.may_match(present));
                     assert!(
                         gated.is_some_and(|regex| regex.is_match(bytes)),
                         "{} is filtered out of {text:?}",
