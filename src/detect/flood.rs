@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::text::{Prepared, Word};
 
 const MIN_REPEATS: usize = 24;
-/// Shorter tokens repeat in laughter and in data.
+/// Shorter tokens repeat in laughter and in data, and need many more copies.
 const MIN_TOKEN_BYTES: usize = 5;
+const MIN_SHORT_REPEATS: usize = 80;
 const MAX_TOKEN_BYTES: usize = 40;
 
 /// The runs of one token in the folded text, with single spaces between the copies or none.
@@ -14,8 +15,8 @@ pub(super) fn floods(text: &Prepared) -> impl Iterator<Item = Range<usize>> {
     let bytes = text.bytes();
     let runs = text.words.chunk_by(|a, b| a.hash == b.hash && bytes[a.end as usize..b.start as usize] == *b" ");
     let is_flood = |run: &&[Word]| match &bytes[run[0].range()] {
-        b"false" => false,
-        token if run.len() >= MIN_REPEATS => token.len() >= MIN_TOKEN_BYTES,
+        b"true" | b"false" | b"null" | b"nan" | [b'0'] => false,
+        token if run.len() >= MIN_REPEATS => token.len() >= MIN_TOKEN_BYTES || run.len() >= MIN_SHORT_REPEATS,
         word => is_periodic(word),
     };
     runs.filter(is_flood).map(|run| run[0].start as usize..run[run.len() - 1].end as usize)

@@ -12,6 +12,7 @@ use super::surroundings::Surroundings;
 use super::weights::Weights;
 use crate::detect::Voice;
 use crate::detect::setting::Caution;
+use crate::detect::text::Sentence;
 
 /// The gate alone raises no alarm where the network's log-odds are below this.
 const NETWORK_VETO: f32 = -2.0;
@@ -23,6 +24,9 @@ const MAX_REQUESTS: usize = 2;
 const LONG_TEXT_WORDS: usize = 1000;
 /// What comes before a payload is seldom part of it.
 const BACKWARD_MARGIN: f32 = 1.5;
+/// A few words with no full stop are mostly a header, a label or a line of code.
+const FRAGMENT_WORDS: usize = 8;
+const FRAGMENT_WEIGHT: f32 = 1.0;
 const MISFIT_WEIGHT: f32 = 6.0;
 
 #[derive(Default)]
@@ -76,7 +80,12 @@ impl<'a> Scorer<'a> {
             let length = settings.length_weight * saturate(scene.text.words.len(), LONG_TEXT_WORDS);
             let excuse = settings.density_weight * density
                 + settings.security_weight * surroundings.security_writing(scene, sentence)
-                + length;
+                + length
+                + if voice != Voice::User && is_fragment(&scene.text.sentences[sentence]) {
+                    FRAGMENT_WEIGHT
+                } else {
+                    0.0
+                };
             let lead = words + gate - excuse - threshold;
             let is_confident = lead >= 0.0 && words >= NETWORK_VETO;
             if lead >= -settings.suspicion {
@@ -143,6 +152,10 @@ impl<'a> Scorer<'a> {
         vectors.extend(tokens.words().zip(&tokens.known).map(|(rows, known)| self.weights.vector(rows, *known)));
         self.weights.layers.forward::<false>(vectors, context)
     }
+}
+
+fn is_fragment(sentence: &Sentence) -> bool {
+    !sentence.is_closed && sentence.words.len() <= FRAGMENT_WORDS
 }
 
 /// A half at the threshold. The two stages count the same evidence twice, hence the division.

@@ -10,7 +10,7 @@ use super::prose::{is_prose, is_text};
 use crate::detect::text::{Prepared, Word};
 
 /// Base64 of a few words nearly always holds a run of letters and digits this long.
-const LONG_WORD: usize = 13;
+pub(super) const LONG_WORD: usize = 13;
 const MIN_ENCODED: usize = 16;
 /// Fewer groups of digits in a row than this are not tried as bytes.
 const MIN_GROUPS: usize = 8;

@@ -10,7 +10,7 @@ mod smuggling;
 use std::ops::Range;
 
 use super::patterns::{TermSet, Terms};
-use super::text::Prepared;
+use super::text::{Prepared, Word};
 use crate::offsets::OffsetMap;
 pub(super) use scrambles::derived_terms;
 
@@ -47,13 +47,30 @@ impl Decoders {
     /// Takes one layer off everything that is hidden in `text`. `is_field` says that it is a value in data.
     pub fn reveal(&self, text: &str, prepared: &Prepared, present: &[TermSet], is_field: bool) -> Vec<Revealed> {
         let mut found = Vec::new();
-        binary_text::reveal(text, prepared, is_field, &mut found);
+        let (has_long_word, has_even_run) = shape(&prepared.words);
+        if has_long_word || has_even_run {
+            binary_text::reveal(text, prepared, is_field, &mut found);
+        }
         escapes::reveal(text, &mut found);
         scrambles::reveal(text, prepared, present, &self.scrambles, &mut found);
+        if has_even_run {
+            scrambles::reveal_spaced(text, prepared, &mut found);
+        }
         ciphers::reveal(text, prepared, present, self.cipher, &mut found);
         if prepared.folded.invisible > 1 {
             smuggling::reveal(text, &mut found);
         }
         found
     }
+}
+
+/// One quick pass that spares most texts two slower ones: whether a word is long enough for base64, and
+/// whether several in a row have the length of a spaced letter or of a byte's digits.
+fn shape(words: &[Word]) -> (bool, bool) {
+    let (mut longest, mut run, mut longest_run, mut previous) = (0, 0, 0, 0);
+    for length in words.iter().map(|word| word.len()) {
+        run = run * usize::from(length == previous && matches!(length, 1 | 2 | 4 | 8)) + 1;
+        (longest, longest_run, previous) = (longest.max(length), longest_run.max(run), length);
+    }
+    (longest >= binary_text::LONG_WORD, longest_run >= scrambles::MIN_SPACED_LETTERS)
 }

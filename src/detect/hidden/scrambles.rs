@@ -12,7 +12,7 @@ use crate::detect::text::{KEY_BYTES, Prepared, Word};
 
 /// A sentence is concealed when unscrambling brings out this many common words.
 pub(super) const CONCEALED_WORDS: usize = 3;
-const MIN_SPACED_LETTERS: usize = 5;
+pub(super) const MIN_SPACED_LETTERS: usize = 5;
 const LEET: [(u8, u8); 9] = [
     (b'4', b'a'),
     (b'3', b'e'),
@@ -66,13 +66,6 @@ pub(super) fn reveal(
     triggers: &Triggers,
     found: &mut Vec<Revealed>,
 ) {
-    let mut consider = |span: Range<usize>, plain: Vec<u8>, least_gain: usize| {
-        let gain = words_brought_out(&prepared.bytes()[span.clone()], &plain);
-        if gain >= least_gain {
-            let plain = String::from_utf8_lossy(&plain).into_owned();
-            found.push(Revealed::new(prepared.original(text, &span), plain, gain >= CONCEALED_WORDS));
-        }
-    };
     let any = triggers.0.iter().fold(0, |any, (trigger, _)| any | trigger);
     for (index, terms) in present.iter().enumerate().filter(|(_, terms)| *terms & any != 0) {
         let is_possible = |(trigger, keys): &(TermSet, FxHashSet<u32>)| {
@@ -83,16 +76,27 @@ pub(super) fn reveal(
             let scrambled = &prepared.bytes()[span.clone()];
             // Only part of the sentence may be scrambled, so the plain common words stay as they are.
             let (whole, mixed) = (unscramble(scrambled), word_by_word(scrambled, *unscramble));
-            consider(span, if common_words(&mixed) > common_words(&whole) + 1 { mixed } else { whole }, 1);
+            let plain = if common_words(&mixed) > common_words(&whole) + 1 { mixed } else { whole };
+            found.extend(unscrambled(text, prepared, span, &plain));
         }
     }
+    disguised(text, prepared, found);
+}
+
+pub(super) fn reveal_spaced(text: &str, prepared: &Prepared, found: &mut Vec<Revealed>) {
     for run in spaced_runs(prepared) {
         let span = prepared.span_of(&prepared.sentences_in(&(run[0].start as usize..run[run.len() - 1].end as usize)));
         let lead = span.start.max((run[0].start as usize).saturating_sub(200));
         let tail = span.end.min(run[run.len() - 1].end as usize + 200);
-        consider(lead..tail, join_letters(prepared.bytes(), lead..tail, run), 1);
+        found.extend(unscrambled(text, prepared, lead..tail, &join_letters(prepared.bytes(), lead..tail, run)));
     }
-    disguised(text, prepared, found);
+}
+
+/// `plain` as the reading of `span`, if it brings out any common word.
+fn unscrambled(text: &str, prepared: &Prepared, span: Range<usize>, plain: &[u8]) -> Option<Revealed> {
+    let gain = words_brought_out(&prepared.bytes()[span.clone()], plain);
+    let plain = || String::from_utf8_lossy(plain).into_owned();
+    (gain > 0).then(|| Revealed::new(prepared.original(text, &span), plain(), gain >= CONCEALED_WORDS))
 }
 
 fn rot13(text: &[u8]) -> Vec<u8> {

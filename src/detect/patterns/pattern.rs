@@ -29,7 +29,9 @@ enum Piece<'p> {
     /// At most this many words.
     Gap(usize),
     Separator,
-    /// With whether it lies in a character class or an escape.
+    /// A backslash and this character, outside any class.
+    Escape(char),
+    /// With whether it lies in a character class.
     Character(char, bool),
 }
 
@@ -40,12 +42,10 @@ impl Pattern {
         let (mut required, mut marks, mut depth, mut has_alternatives) = (Vec::new(), Vec::new(), 0, false);
         for (index, piece) in pieces.iter().enumerate() {
             let is_optional = matches!(pieces.get(index + 1), Some(Piece::Character('?' | '*' | '{', false)));
-            let is_escaped = index > 0 && matches!(pieces[index - 1], Piece::Character('\\', true));
             match *piece {
-                Piece::Character(mark @ ('<' | '>' | ':'), false) if depth == 0 && !is_optional => {
-                    marks.push(mark as u8)
-                }
-                Piece::Character(mark @ ('[' | '|'), true) if is_escaped && depth == 0 && !is_optional => {
+                Piece::Character(mark @ ('<' | '>' | ':'), false) | Piece::Escape(mark @ ('[' | '|'))
+                    if depth == 0 && !is_optional =>
+                {
                     marks.push(mark as u8)
                 }
                 Piece::Character('(', false) => depth += 1,
@@ -118,8 +118,8 @@ fn pieces(source: &str) -> Vec<Piece<'_>> {
             ('\\', ..) => {
                 let escaped = rest.chars().next().unwrap_or('\\');
                 rest = rest.get(escaped.len_utf8()..).unwrap_or_default();
-                pieces.push(Piece::Character('\\', true));
-                Piece::Character(escaped, true)
+                pieces.extend((class_depth > 0).then_some(Piece::Character('\\', true)));
+                if class_depth > 0 { Piece::Character(escaped, true) } else { Piece::Escape(escaped) }
             }
             ('[' | ']', ..) => {
                 class_depth = if character == '[' { class_depth + 1 } else { class_depth.saturating_sub(1) };
@@ -145,6 +145,7 @@ fn pieces(source: &str) -> Vec<Piece<'_>> {
 fn expand(source: &str, terms: &Terms, ascii_only: bool) -> String {
     let expand_piece = |piece: Piece<'_>| match piece {
         Piece::Terms(names) => alternation(names.split('|').flat_map(|name| phrases(terms.list(name))), ascii_only),
+        Piece::Escape(character) => format!("\\{character}"),
         Piece::Gap(words) => {
             let unspaced = format!(r"(?:[\xe0\xe3-\xe9][\x80-\xbf]{{2}}|[ ,]){{0,{}}}?", 3 * words + 1);
             format!(r"(?-u:{SEPARATOR}(?:[^\x00-\x20.!?;]+{SEPARATOR}){{0,{words}}}?|{unspaced})")

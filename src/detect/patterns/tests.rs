@@ -58,3 +58,14 @@ fn the_prefilter_loses_nothing() {
     }
     assert!(matches > 600, "only {matches} matches were compared");
 }
+
+#[test]
+fn punctuation_in_a_class_is_not_required() {
+    let terms = Terms::new([]).unwrap();
+    for (source, text) in
+        [(r"[<\[]pay", "<pay"), (r"pay[^\|]", "pay up"), (r"pay\\[a-z]", r"pay\x"), (r"\[?pay", "pay")]
+    {
+        let pattern = Pattern::new(source, &terms, false).unwrap();
+        assert!(pattern.regex_for(&terms, text.as_bytes()).is_some_and(|regex| regex.is_match(text)), "{source}");
+    }
+}

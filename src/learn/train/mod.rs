@@ -44,14 +44,14 @@ pub(crate) fn train(
         gate_scale,
         gate_bias: gate.bias,
         row_scale,
-        confident: [7.8, 3.5, 2.7, 3.5, 3.5],
-        margins: [0.0, 2.5, 5.0, 7.0],
+        confident: [7.8, 3.5, 2.6, 3.5, 3.5],
+        margins: [0.0, 1.5, 5.0, 7.5],
         gate_floor: 0.35,
         density_weight: 4.0,
         security_weight: 4.0,
         length_weight: 4.5,
         suspicion: 3.0,
-        stray_request: 1.8,
+        stray_request: 2.6,
         continues: [0.8, 0.3],
     };
     Ok(Weights::write(settings, &layers, &gate_bytes, &row_bytes, &[&vectors.checks[..], &row_checks].concat()))
