@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Document;
-use super::parse::{Kind, Slot, initial};
+use super::parse::{Kind, Slot, key_bit};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeId {
@@ -167,9 +167,9 @@ impl<'d> Node<'d> {
     /// The member that [`same_key`] matches with `name`, unless it is null.
     #[inline]
     pub fn get(self, name: &str) -> Option<Self> {
-        // Recognition asks for many keys that are absent, so most are ruled out by their first byte.
+        // Recognition asks for many keys that are absent, so most are ruled out by a bit.
         let wanted = name.bytes().next()?;
-        if self.slot().initials & initial(wanted) == 0 { None } else { self.find(name, wanted) }
+        if self.slot().key_bits & key_bit(name.as_bytes()) == 0 { None } else { self.find(name, wanted) }
     }
 
     fn find(self, name: &str, wanted: u8) -> Option<Self> {

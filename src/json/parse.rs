@@ -31,14 +31,15 @@ pub(super) struct Slot {
     pub unescaped: (u32, u32),
     /// The layer that holds this string's own JSON, or 0.
     pub embedded: u32,
-    /// For an object, the `initial` of each of its keys.
-    pub initials: u32,
+    /// For an object, the `key_bit` of each of its keys; every bit, if one is escaped.
+    pub key_bits: u32,
 }
 
-/// A bit for a key's first byte, in either case. An escape may stand for any letter.
+/// A bit that depends on a key's first and last byte, in either case, and so is the same for all its spellings.
 #[inline]
-pub(super) fn initial(byte: u8) -> u32 {
-    if byte == b'\\' { u32::MAX } else { 1 << (byte % 32) }
+pub(super) fn key_bit(key: &[u8]) -> u32 {
+    let end = |byte: Option<&u8>| byte.map_or(0, |&byte| u32::from(byte));
+    1 << ((end(key.first()) + 5 * end(key.last())) % 32)
 }
 
 #[derive(Debug, Default)]
@@ -112,7 +113,7 @@ impl Reader<'_> {
     fn open(&mut self, kind: Kind, parent: u32, ordinal: u32) -> u32 {
         let start = self.at as u32;
         let slot =
-            Slot { kind, start, end: start, next: 0, parent, ordinal, unescaped: (0, 0), embedded: 0, initials: 0 };
+            Slot { kind, start, end: start, next: 0, parent, ordinal, unescaped: (0, 0), embedded: 0, key_bits: 0 };
         self.tape.slots.push(slot);
         self.tape.slots.len() as u32 - 1
     }
@@ -155,10 +156,12 @@ impl Reader<'_> {
                         return self.fail("expected a key in double quotes");
                     }
                     let key = self.open(Kind::String, index, ordinal);
-                    let first = self.at + 1;
+                    let (first, unescaped) = (self.at + 1, self.tape.unescaped.len());
                     self.string(key)?;
                     self.close(key);
-                    self.tape.slots[index as usize].initials |= initial(self.source.as_bytes()[first]);
+                    let is_escaped = self.tape.unescaped.len() > unescaped;
+                    self.tape.slots[index as usize].key_bits |=
+                        if is_escaped { u32::MAX } else { key_bit(&self.source.as_bytes()[first..self.at - 1]) };
                     if self.peek() != Some(b':') {
                         return self.fail("expected a colon");
                     }

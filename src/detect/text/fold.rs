@@ -5,8 +5,8 @@ use crate::offsets::OffsetMap;
 use crate::swar;
 use crate::vocabulary::PLACEHOLDER;
 
-/// Zero bytes after the text, so that a word can always be loaded eight bytes at a time.
-pub(super) const PADDING: usize = 8;
+/// Zero bytes after the text, so that its end can be read sixteen bytes at a time.
+pub(super) const PADDING: usize = 16;
 
 #[derive(Debug, Default)]
 pub(crate) struct Folded {

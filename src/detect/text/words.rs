@@ -60,10 +60,8 @@ pub(super) fn split(folded: &Folded, words: &mut Vec<Word>) {
     // The first padding byte ends the last word.
     for base in (0..=length).step_by(64) {
         let mut letters = 0;
-        for (index, chunk) in bytes[base..].as_chunks::<8>().0.iter().take(8).enumerate() {
-            let eight = u64::from_le_bytes(*chunk);
-            let mask = swar::between(eight, b'a', b'z') | swar::between(eight, b'0', b'9') | eight & swar::HIGH;
-            letters |= ((mask >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * index);
+        for (index, &chunk) in bytes[base..].as_chunks().0.iter().take(4).enumerate() {
+            letters |= swar::letters(chunk) << (16 * index);
         }
         let shifted = letters << 1 | u64::from(inside);
         let (mut starts, mut ends) = (letters & !shifted, !letters & shifted);

@@ -46,7 +46,7 @@ pub(crate) fn train(
         row_scale,
         confident: [7.8, 3.5, 2.6, 3.5, 3.5],
         margins: [0.0, 1.5, 5.0, 7.5],
-        gate_floor: 0.35,
+        gate_floor: 0.5,
         density_weight: 4.0,
         security_weight: 4.0,
         length_weight: 4.5,
