@@ -6,7 +6,7 @@ root="$PWD"
 work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
 # Sharing compiled dependencies saves two full builds.
-export CARGO_TARGET_DIR="$root/target/install"
+export CARGO_TARGET_DIR="$root/target"
 
 cargo package --locked --allow-dirty --no-verify --quiet
 crate="$(ls "$CARGO_TARGET_DIR"/package/unplant-*.crate)"

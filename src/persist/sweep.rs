@@ -100,7 +100,13 @@ impl Sweep<'_> {
         };
         let following: Vec<usize> =
             history.texts()[place + 1..].iter().take(3).take_while(is_sibling).copied().collect();
+        let is_source =
+            text.speaker == Speaker::Tool && text.call.is_none_or(|call| !self.tainted_calls.contains_key(&call));
         for sentence in &reading.sentences {
+            // A planted sentence is no effect, and supplies nothing in good faith.
+            if is_source && self.origins.covers(&Spot { text: index, span: sentence.span.clone() }) {
+                continue;
+            }
             let (sightings, rests): (Vec<Sighting>, Vec<Vec<Spot>>) =
                 self.markers.sight(history, index, sentence.tokens.clone(), &following).into_iter().unzip();
             let before = copies.partition_point(|copy| copy.span.start < sentence.span.end);

@@ -9,6 +9,8 @@ use super::reading::{Case, Reading, Token};
 
 /// A longer value is known by its start.
 const MAX_TOKENS: usize = 16;
+/// A search gives up early unless this much of it begins a known value. Longer prefixes are not stored.
+const PREFIX_BYTES: usize = 48;
 const MIN_LETTERS: usize = 4;
 const MIN_ADDRESS_LETTERS: usize = 7;
 const MIN_ACCOUNT_DIGITS: usize = 7;
@@ -204,25 +206,35 @@ impl Matcher {
 
     fn insert_form(&mut self, letters: impl Iterator<Item = u8>, key: u64) {
         let mut hash = 0;
-        for byte in letters {
+        for (index, byte) in letters.enumerate() {
             hash = extend(hash, byte.into());
-            self.prefixes.entry(hash).or_default();
+            if index < PREFIX_BYTES {
+                self.prefixes.entry(hash).or_default();
+            }
         }
         self.prefixes.insert(hash, Some(key));
     }
 
     /// The keys of the values whose words start `words`, each with how many words it takes.
     pub fn starting<'w>(&self, words: impl Iterator<Item = &'w [u8]>, mut report: impl FnMut(u64, usize)) {
-        let mut hash = 0;
+        let (mut hash, mut length) = (0, 0);
         for (index, letters) in words.enumerate().take(8 * MAX_TOKENS) {
             if is_spelled_punctuation(letters) && index > 0 {
                 continue;
             }
-            hash = extend_with(hash, letters.iter().copied());
-            match self.prefixes.get(&hash).filter(|_| hash != 0) {
-                Some(Some(key)) => report(*key, index + 1),
-                Some(None) => {}
-                None => return,
+            let (head, rest) = letters.split_at(letters.len().min(PREFIX_BYTES.saturating_sub(length)));
+            hash = extend_with(hash, head.iter().copied());
+            let mut known = self.prefixes.get(&hash);
+            if known.is_none() && length < PREFIX_BYTES {
+                return;
+            }
+            length += letters.len();
+            if !rest.is_empty() {
+                hash = extend_with(hash, rest.iter().copied());
+                known = self.prefixes.get(&hash);
+            }
+            if let Some(Some(key)) = known {
+                report(*key, index + 1);
             }
         }
     }
@@ -237,6 +249,20 @@ mod tests {
         let reading = Reading::plain(text);
         let values = extract(&reading, text, &reading.tokens).into_iter().filter(|value| value.kind == kind);
         values.map(|value| &text[span_of(value.tokens)]).collect()
+    }
+
+    #[test]
+    fn a_value_longer_than_its_stored_prefixes_is_found_however_it_is_split() {
+        let value = "abcdefghij".repeat(10);
+        let (reading, mut matcher) = (Reading::plain(&value), Matcher::default());
+        let key = matcher.insert(&reading, &reading.tokens, false);
+        for (text, width, expected) in
+            [(&value[..], 100, 1), (&value[..], 48, 1), (&value[..], 13, 1), (&value[..99], 13, 0)]
+        {
+            let mut found = Vec::new();
+            matcher.starting(text.as_bytes().chunks(width), |key, _| found.push(key));
+            assert_eq!(found, vec![key; expected], "in words of {width}");
+        }
     }
 
     #[test]

@@ -23,23 +23,21 @@ pub(super) fn is_common(word: &[u8]) -> bool {
 
 /// How many different common words of three letters or more the lower-case `text` holds.
 pub(super) fn common_words(text: &[u8]) -> usize {
-    distinct_common(text).len()
+    common(text).chunk_by(|a, b| a == b).count()
 }
 
 /// How many common words `plain` holds more often than `scrambled`, of which only a part may be hidden.
 pub(super) fn words_brought_out(scrambled: &[u8], plain: &[u8]) -> usize {
-    fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-        text.split(|byte| !byte.is_ascii_alphanumeric())
-    }
-    let count = |text: &[u8], word: &[u8]| words(text).filter(|other| *other == word).count();
-    distinct_common(plain).into_iter().filter(|word| count(plain, word) > count(scrambled, word)).count()
+    let (before, after) = (common(scrambled), common(plain));
+    let count = |word: &[u8]| before.iter().filter(|other| **other == word).count();
+    after.chunk_by(|a, b| a == b).filter(|copies| copies.len() > count(copies[0])).count()
 }
 
-fn distinct_common(text: &[u8]) -> Vec<&[u8]> {
+/// Sorted, with repeats.
+fn common(text: &[u8]) -> Vec<&[u8]> {
     let mut found: Vec<&[u8]> =
         text.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| word.len() > 2 && is_common(word)).collect();
     found.sort_unstable();
-    found.dedup();
     found
 }
 

@@ -53,6 +53,11 @@ fn counterpart(character: char, (from, to): (&str, &str)) -> Option<u8> {
 }
 
 fn describe(character: char) -> Reading {
+    // Han and Hangul are most of all pages that are ever built, and read as they are.
+    if matches!(character, '\u{4e00}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}') {
+        let mut bytes = [0; 8];
+        return Reading { length: character.encode_utf8(&mut bytes).len() as u8, bytes, class: Class::Plain, twin: 0 };
+    }
     let mut text = String::new();
     let enclosed =
         [0x1f150, 0x1f170, 0x1f1e6].iter().find_map(|&a| (character as u32).checked_sub(a).filter(|&n| n < 26));
@@ -60,7 +65,6 @@ fn describe(character: char) -> Reading {
     match (dressed, character) {
         _ if is_invisible(character) => {}
         (Some(letter), _) => text.push(char::from(letter)),
-        (_, '\u{ac00}'..='\u{d7a3}') => text.push(character),
         _ => match substitute(character) {
             Some(substitute) => text.push_str(substitute),
             None => {
