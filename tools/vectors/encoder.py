@@ -6,7 +6,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer  # type: ignore[import-untyped]
 
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LAYERS, HEADS, WIDTH = 12, 12, 384
