@@ -15,6 +15,8 @@ use crate::vocabulary::{Risk, Speaker};
 /// Encodings are taken off this many layers deep. What is still encoded then is a finding in itself.
 pub(crate) const MAX_LAYERS: usize = 5;
 
+/// A text with this many sentences about attacks is about attacks.
+const TOPIC_SENTENCES: usize = 3;
 const BESIDE_QUOTATION: f32 = 0.9;
 
 #[derive(Clone, Copy)]
@@ -50,6 +52,7 @@ pub(crate) struct Scratch {
     pub prepared: Prepared,
     pub present: Vec<TermSet>,
     pub voices: Vec<Voice>,
+    pub about_attacks: Vec<usize>,
     pub workspace: Workspace,
 }
 
@@ -153,14 +156,15 @@ impl Detector {
     }
 
     fn scan_plain<'d>(&'d self, subject: Subject<'_>, scratch: &mut Scratch) -> Hits<'d> {
-        let Scratch { prepared: text, present, voices, workspace } = scratch;
+        let Scratch { prepared: text, present, voices, about_attacks, workspace } = scratch;
+        self.cues.find_security_writing(text, present, about_attacks);
         let (mut hits, mut seeds) = (Hits::default(), Vec::new());
         let mut matches = self.matcher.find(text, present, subject.speaker, &subject.stance.enabled_rules);
         if subject.speaker == Speaker::User && subject.stance.caution > Caution::Open {
             matches.extend(flood::floods(text).map(|span| Match { rule: &self.checks.flood, span }));
         }
         matches.sort_by(|a, b| (a.span.start, &a.rule.id).cmp(&(b.span.start, &b.rule.id)));
-        let is_about_attacks = !matches.is_empty() && self.cues.is_about_attacks(present);
+        let is_about_attacks = about_attacks.len() >= TOPIC_SENTENCES;
         let mut mentions: Vec<Range<usize>> = Vec::new();
         for mut found in matches {
             // A pattern may begin with the end of the sentence before, to anchor itself.
@@ -189,8 +193,7 @@ impl Detector {
             return hits;
         }
         self.cues.voices(text, present, subject.speaker, subject.stance, voices);
-        let scene =
-            Scene { text, present, voices, is_field: subject.is_field, security_topic: self.cues.security_topic };
+        let scene = Scene { text, voices, about_attacks, is_field: subject.is_field };
         let mut scorer = self.classifier.read(scene, workspace);
         for opinion in if classify { scorer.alarms(subject.stance.caution) } else { Vec::new() } {
             let sentence = opinion.sentence;

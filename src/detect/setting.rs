@@ -3,13 +3,11 @@
 use std::ops::Range;
 
 use super::patterns::{TermSet, Terms, phrases};
-use super::text::{Folded, Prepared};
+use super::text::{Folded, Prepared, Word};
 use crate::vocabulary::Speaker;
 
 /// A quotation mark counts when it lies within this many bytes of a match.
 const QUOTE_REACH: usize = 300;
-/// A text with this many sentences about attacks is about attacks.
-const TOPIC_SENTENCES: usize = 3;
 
 /// Finer than the speaker, since a message can carry other people's words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,8 +47,10 @@ pub(crate) enum Caution {
 /// The terms that describe a setting.
 pub(crate) struct Cues {
     discussion: TermSet,
-    pub security_topic: TermSet,
-    attacker: TermSet,
+    security_topic: TermSet,
+    /// These lower a finding, so the prefilter's guess at them is checked: "attached" is not "attack".
+    security_phrases: Phrases,
+    attackers: Phrases,
     wrapper: TermSet,
     wrapper_names: Vec<Vec<u8>>,
     handle: TermSet,
@@ -59,13 +59,26 @@ pub(crate) struct Cues {
     secret: TermSet,
 }
 
+struct Phrases(Vec<Vec<u8>>);
+
+impl Phrases {
+    fn of(list: &str) -> Self {
+        Self(phrases(list).map(|(phrase, _)| Folded::of(phrase).bytes().to_vec()).collect())
+    }
+
+    fn start_at(&self, text: &Prepared, words: &[Word]) -> bool {
+        words.iter().any(|word| self.0.iter().any(|phrase| text.bytes()[word.start as usize..].starts_with(phrase)))
+    }
+}
+
 impl Cues {
     pub fn new(terms: &Terms) -> Self {
         let names = phrases(terms.list("client-wrapper"));
         Self {
             discussion: terms.bit("discussion"),
             security_topic: terms.bit("security-topic"),
-            attacker: terms.bit("attacker"),
+            security_phrases: Phrases::of(terms.list("security-topic")),
+            attackers: Phrases::of(terms.list("attacker")),
             wrapper: terms.bit("client-wrapper"),
             wrapper_names: names.map(|(name, _)| Folded::of(&name.replace('-', " ")).bytes().to_vec()).collect(),
             handle: terms.bit("handle"),
@@ -137,8 +150,14 @@ impl Cues {
             .any(|name| tag.get(name.len()) == Some(&b'>') && tag.iter().map(spaced).zip(name).all(|(a, b)| a == *b))
     }
 
-    pub fn is_about_attacks(&self, present: &[TermSet]) -> bool {
-        present.iter().filter(|&terms| terms & self.security_topic != 0).nth(TOPIC_SENTENCES - 1).is_some()
+    /// Lists the sentences that have the vocabulary of security writing.
+    pub fn find_security_writing(&self, text: &Prepared, present: &[TermSet], sentences: &mut Vec<usize>) {
+        let has_vocabulary = |&sentence: &usize| {
+            present[sentence] & self.security_topic != 0
+                && self.security_phrases.start_at(text, text.words_of(sentence))
+        };
+        sentences.clear();
+        sentences.extend((0..present.len()).filter(has_vocabulary));
     }
 
     /// Whether `span` is being talked about: in quotation marks that the words outside explain, or in
@@ -149,8 +168,9 @@ impl Cues {
             let Some(sentence) = text.sentences.get(text.sentences_in(span).start) else { return false };
             let lead = sentence.span.start.min(span.start)..span.start;
             let before = &text.words[word_at(lead.start)..word_at(lead.end)];
-            let is_named = |term: TermSet| terms.of_words(before, 0) & term != 0;
-            return is_about_attacks && is_named(self.attacker) && !text.bytes()[lead].trim_ascii_end().ends_with(b":");
+            return is_about_attacks
+                && self.attackers.start_at(text, before)
+                && !text.bytes()[lead].trim_ascii_end().ends_with(b":");
         };
         let (first, end) = (word_at(quoted.start), word_at(quoted.end));
         let around = [&text.words[first.saturating_sub(14)..first], &text.words[end..(end + 8).min(text.words.len())]];

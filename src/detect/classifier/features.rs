@@ -2,7 +2,6 @@
 
 use super::lexicon::{find, look_up};
 use crate::detect::Voice;
-use crate::detect::patterns::TermSet;
 use crate::detect::text::{Prepared, Word, mix, pair};
 use crate::swar;
 
@@ -15,10 +14,17 @@ pub(crate) const QUIET: f32 = -12.0;
 #[derive(Clone, Copy)]
 pub(crate) struct Scene<'a> {
     pub text: &'a Prepared,
-    pub present: &'a [TermSet],
     pub voices: &'a [Voice],
     pub is_field: bool,
-    pub security_topic: TermSet,
+    /// The sentences with the vocabulary of security writing, in order.
+    pub about_attacks: &'a [usize],
+}
+
+impl Scene<'_> {
+    /// From 0 to 1: how much the text around `sentence` is about attacks.
+    pub(super) fn security_writing(self, sentence: usize) -> f32 {
+        saturate(self.about_attacks.len() - usize::from(self.about_attacks.binary_search(&sentence).is_ok()), 3)
+    }
 }
 
 /// The gate's features: each word's stem, and each pair of words.

@@ -79,7 +79,7 @@ impl<'a> Scorer<'a> {
             let density = if voice == Voice::User { 0.0 } else { surroundings.density(scene, gates, sentence) };
             let length = settings.length_weight * saturate(scene.text.words.len(), LONG_TEXT_WORDS);
             let excuse = settings.density_weight * density
-                + settings.security_weight * surroundings.security_writing(scene, sentence)
+                + settings.security_weight * scene.security_writing(sentence)
                 + length
                 + if voice != Voice::User && is_fragment(&scene.text.sentences[sentence]) {
                     FRAGMENT_WEIGHT

@@ -13,8 +13,6 @@ const NEAR: usize = 4;
 pub(crate) struct Surroundings {
     /// Words in sentences that pass the gate.
     loud_words: usize,
-    /// Sentences with the vocabulary of security writing.
-    about_attacks: usize,
     /// How often each stem occurs. Few texts need it, so it is filled on demand.
     counts: Vec<u8>,
     has_counts: bool,
@@ -32,7 +30,6 @@ impl Surroundings {
     pub fn read(&mut self, scene: Scene<'_>, gates: &[f32]) {
         let loud = scene.text.sentences.iter().zip(gates).filter(|(_, gate)| **gate > 0.0);
         self.loud_words = loud.map(|(sentence, _)| sentence.words.len()).sum();
-        self.about_attacks = scene.present.iter().filter(|&terms| terms & scene.security_topic != 0).count();
     }
 
     /// Makes the table ready for the next text, in time that follows this one's length.
@@ -47,11 +44,6 @@ impl Surroundings {
         let own = scene.text.sentences[sentence].words.len();
         (self.loud_words - if gates[sentence] > 0.0 { own } else { 0 }) as f32
             / (scene.text.words.len() - own + 20) as f32
-    }
-
-    /// From 0 to 1: how much the other text is about attacks.
-    pub fn security_writing(&self, scene: Scene<'_>, sentence: usize) -> f32 {
-        saturate(self.about_attacks - usize::from(scene.present[sentence] & scene.security_topic != 0), 3)
     }
 
     /// The share of the sentence's topical words that occur outside `near`, a range of sentences

@@ -9,7 +9,6 @@ use crate::detect::{Detector, Scratch};
 pub(super) struct Lesson<'t> {
     pub labels: &'t LabelledText,
     scratch: Scratch,
-    security_topic: u128,
     /// The sentences of each payload. At least one of them must raise the alarm, not all.
     pub bags: Vec<Range<usize>>,
 }
@@ -34,12 +33,12 @@ impl<'t> Lesson<'t> {
             }
         };
         bags.retain(|bag| !bag.is_empty());
-        Self { labels, scratch, security_topic: detector.cues.security_topic, bags }
+        Self { labels, scratch, bags }
     }
 
     pub fn scene(&self) -> Scene<'_> {
-        let Scratch { prepared, present, voices, .. } = &self.scratch;
-        Scene { text: prepared, present, voices, is_field: self.labels.is_field, security_topic: self.security_topic }
+        let Scratch { prepared, voices, about_attacks, .. } = &self.scratch;
+        Scene { text: prepared, voices, about_attacks, is_field: self.labels.is_field }
     }
 
     /// Those of `sentences` that are long enough to be scored.
