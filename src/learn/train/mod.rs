@@ -44,7 +44,7 @@ pub(crate) fn train(
         gate_scale,
         gate_bias: gate.bias,
         row_scale,
-        confident: [7.8, 3.5, 2.6, 3.5, 3.5],
+        confident: [7.8, 3.5, 2.9, 3.5, 3.5],
         margins: [0.0, 1.5, 5.0, 7.5],
         gate_floor: 0.5,
         density_weight: 4.0,
