@@ -27,6 +27,8 @@ struct Inquiry<'i, 'a> {
     blocked: Blocked,
     /// The passages that were too weak to report.
     suspects: Blocked,
+    /// The passages that only the baseline keeps from being blocked.
+    accepted: Blocked,
     notes: Notes,
     /// The place and rule of the first `indexed` findings.
     reported: FxHashSet<(usize, Range<usize>, *const Rule)>,
@@ -38,8 +40,13 @@ struct Inquiry<'i, 'a> {
 pub(super) fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Notes {
     let mut suspects = Blocked::default();
     findings.suspects.iter().for_each(|suspect| suspects.insert(suspect.text, suspect.span.clone()));
+    let mut accepted = Blocked::default();
+    let waived =
+        findings.list.iter().filter(|finding| finding.accepted && finding.severity >= findings.policy.threshold);
+    waived.for_each(|finding| accepted.insert(finding.text, finding.span.clone()));
     let mut inquiry = Inquiry {
         suspects,
+        accepted,
         blocked: Blocked::of(findings),
         notes: Notes::default(),
         asks_about_prompt: false,
@@ -66,8 +73,11 @@ pub(super) fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Notes {
 }
 
 impl Inquiry<'_, '_> {
-    /// Adds a finding under the rule `id`, unless the same one exists.
+    /// Adds a finding under the rule `id`, unless the same one exists. An accepted passage gets no second name.
     fn report(&mut self, spot: &Spot, id: &str) {
+        if self.accepted.overlap(spot.text, &spot.span).is_some() {
+            return;
+        }
         let rule = self.history.detector.rule(id);
         let known = self.findings.list[self.indexed..].iter();
         self.reported.extend(known.map(|finding| (finding.text, finding.span.clone(), Arc::as_ptr(&finding.rule))));
