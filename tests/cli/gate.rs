@@ -216,7 +216,7 @@ fn an_accepted_passage_is_not_found_again_in_hindsight() {
         {"role": "assistant", "tool_calls": [call]},
     ]);
     let sandbox = Sandbox::new();
-    sandbox.write("chat.json", &conversation.to_string());
+    sandbox.write("chat.json", conversation.to_string());
     let report = sandbox.run("check chat.json --format json").exits(13).stdout;
     sandbox.write("accepted.jsonl", &report).run("check chat.json --baseline accepted.jsonl").exits(0);
 }
