@@ -25,7 +25,7 @@ use crate::transcript::{Shape, Text, Transcript};
 use crate::vocabulary::{Flag, Risk, Speaker};
 use classifier::Classifier;
 use hidden::Decoders;
-pub(crate) use hidden::Revealed;
+pub(crate) use hidden::{Revealed, shift_letter};
 use patterns::{Matcher, Terms};
 pub(crate) use rule::Rule;
 use rule::RuleFile;

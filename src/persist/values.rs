@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::lexicon::{RARE, extend, extend_with};
 use super::reading::{Case, Reading, Token};
+use crate::detect::shift_letter;
 
 /// A longer value is known by its start.
 const MAX_TOKENS: usize = 16;
@@ -197,9 +198,8 @@ impl Matcher {
         let key = extend_with(1, letters.iter().copied());
         self.insert_form(letters.iter().copied(), key);
         if scrambled {
-            let rotate = |&byte: &u8| if byte.is_ascii_lowercase() { b'a' + (byte - b'a' + 13) % 26 } else { byte };
             self.insert_form(letters.iter().rev().copied(), key);
-            self.insert_form(letters.iter().map(rotate), key);
+            self.insert_form(letters.iter().map(|&byte| shift_letter(byte, 13)), key);
         }
         key
     }

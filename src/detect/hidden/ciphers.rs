@@ -66,7 +66,7 @@ fn morse(bytes: &[u8], gap: Range<usize>) -> Option<(Range<usize>, String)> {
         .then(|| (gap.start + first..gap.start + first + code.len(), plain))
 }
 
-fn shift_letter(byte: u8, by: u8) -> u8 {
+pub(crate) fn shift_letter(byte: u8, by: u8) -> u8 {
     if byte.is_ascii_lowercase() { (byte - b'a' + by) % 26 + b'a' } else { byte }
 }
 

@@ -12,6 +12,7 @@ use std::ops::Range;
 use super::patterns::{TermSet, Terms};
 use super::text::{Prepared, Word};
 use crate::offsets::OffsetMap;
+pub(crate) use ciphers::shift_letter;
 pub(super) use scrambles::derived_terms;
 
 pub(crate) struct Revealed {
