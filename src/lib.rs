@@ -17,38 +17,15 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod audit;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod detect;
-mod edit;
-mod engine;
-mod error;
-mod findings;
-mod format;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod fuzzing;
-mod input;
-mod json;
-mod judge;
-mod learn;
-mod offsets;
-mod persist;
-mod policy;
-mod report;
-mod review;
-mod run;
-mod swar;
-mod transcript;
-mod verify;
-mod vocabulary;
 
-pub use engine::{Outcome, Sanitizer};
-pub use error::Error;
-pub use policy::Policy;
-pub use report::{Chain, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger, Uninspected};
-pub use vocabulary::{Action, Decision, Flag, PLACEHOLDER, Risk, Speaker, Treatment, Verdict};
+pub use unplant_core::engine::{Outcome, Sanitizer};
+pub use unplant_core::error::Error;
+pub use unplant_core::policy::Policy;
+pub use unplant_core::schema::{Chain, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger, Uninspected};
+pub use unplant_core::vocabulary::{Action, Decision, Flag, PLACEHOLDER, Risk, Speaker, Treatment, Verdict};
 
 /// Has `cargo test` run the README's Rust example.
 #[cfg(doctest)]

@@ -17,4 +17,4 @@ if [ ! -f "$vectors" ]; then
     target/vectors-venv/bin/pip install --quiet -r tools/vectors/requirements.txt
     OPENBLAS_NUM_THREADS=1 target/vectors-venv/bin/python tools/vectors/make_vectors.py "$vectors" "${files[@]}"
 fi
-cargo run --release --locked -- train "${files[@]}" --vectors "$vectors" --seed 4 --out src/detect/classifier/model.bin
+cargo run --release --locked -- train "${files[@]}" --vectors "$vectors" --seed 4 --out crates/core/src/detect/classifier/model.bin

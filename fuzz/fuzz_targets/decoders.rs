@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| unplant::fuzzing::decoders(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| unplant_core::fuzzing::decoders(bytes));

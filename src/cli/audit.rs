@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::options::one_of;
-use crate::audit::{self, Inspection, Lines, Summary};
-use crate::report::text::{counted, escape};
-use crate::run::{print_error, print_warning};
-use crate::vocabulary::Risk;
+use unplant_core::vocabulary::Risk;
+use unplant_core::wording::{counted, escape};
+use unplant_run::audit::{self, Inspection, Lines, Summary};
+use unplant_run::run::{print_error, print_warning};
 
 const VERIFY_EXAMPLES: &str = "\
 Examples:

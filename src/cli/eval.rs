@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use super::Rendering;
 use super::options::PolicyOptions;
-use crate::learn;
 
 const EXAMPLES: &str = "\
 Each line holds `messages` and a `label` (attack or benign). Attacks may add `attack_indices`, `payloads`, `followed`, \
@@ -37,7 +36,7 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        let evaluation = learn::eval::evaluate(&self.policy.sanitizer()?, &learn::read(&self.paths)?)?;
+        let evaluation = unplant_learn::eval::evaluate(&self.policy.sanitizer()?, &unplant_learn::read(&self.paths)?)?;
         let mut out = io::BufWriter::new(io::stdout().lock());
         match self.format {
             Rendering::Text => evaluation.write_text(self.errors, &mut out)?,

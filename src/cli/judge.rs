@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 
 use super::options::byte_count;
 use super::usage;
-use crate::engine::Sanitizer;
-use crate::judge::{self, Api, Connection, Scope, Settings};
+use unplant_core::engine::Sanitizer;
+use unplant_judge::{self as judge, Api, Connection, Scope, Settings};
 
 const MIN_WINDOW_BYTES: usize = 1 << 10;
 
@@ -96,7 +96,8 @@ impl JudgeOptions {
                 max_requests: self.judge_max_requests.get(),
             },
         };
-        sanitizer.with_judge(&settings).map_err(usage)
+        let judge = judge::Judge::new(&settings, sanitizer.policy.evidence).map_err(usage)?;
+        Ok(sanitizer.with_judge(Box::new(judge)))
     }
 }
 

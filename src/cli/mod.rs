@@ -20,8 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::report::text;
-use crate::run::print_error;
+use unplant_run::run::print_error;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -114,7 +113,7 @@ fn report(error: &anyhow::Error) -> u8 {
         let message = format!("{error:#}");
         let mut lines = message.lines();
         print_error(lines.next().unwrap_or_default());
-        let _ = lines.try_for_each(|line| writeln!(io::stderr(), "{}", text::escape(line)));
+        let _ = lines.try_for_each(|line| writeln!(io::stderr(), "{}", unplant_core::wording::escape(line)));
     }
     if error.is::<Usage>() { 2 } else { 1 }
 }

@@ -11,13 +11,13 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use super::judge::JudgeOptions;
 use super::usage;
-use crate::engine::Sanitizer;
-use crate::format;
-use crate::input::DEFAULT_MAX_RECORD_BYTES;
-use crate::policy::Policy;
-use crate::report::baseline;
-use crate::run::{self, FailOn, Plan, Settings, Tally};
-use crate::vocabulary::{Action, Risk, Speaker};
+use unplant_core::engine::Sanitizer;
+use unplant_core::format;
+use unplant_core::policy::Policy;
+use unplant_core::vocabulary::{Action, Risk, Speaker};
+use unplant_run::run::{self, FailOn, Plan, Settings, Tally};
+use unplant_store::baseline;
+use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
 
 const LEVELS: [&str; 4] = ["low", "medium", "high", "critical"];
 
@@ -136,16 +136,14 @@ pub(super) struct RunOptions {
 
 impl PolicyOptions {
     pub fn policy(&self) -> Result<Policy> {
-        let mut policy = Policy {
-            action: self.action,
-            level_actions: self.action_for.iter().copied().collect(),
-            threshold: self.threshold,
-            severities: self.severity.iter().cloned().collect(),
-            system_prompt: self.system_prompt.as_deref().map(read_text).transpose()?,
-            baseline: baseline::fingerprints(&self.baseline)?,
-            evidence: !self.no_evidence,
-            ..Policy::default()
-        };
+        let mut policy = Policy::default();
+        policy.action = self.action;
+        policy.level_actions = self.action_for.iter().copied().collect();
+        policy.threshold = self.threshold;
+        policy.severities = self.severity.iter().cloned().collect();
+        policy.system_prompt = self.system_prompt.as_deref().map(read_text).transpose()?;
+        policy.baseline = baseline::fingerprints(&self.baseline)?;
+        policy.evidence = !self.no_evidence;
         for path in &self.rules {
             policy.rules.extend(rule_files(path)?.iter().map(|file| read_text(file)).collect::<Result<Vec<_>>>()?);
         }

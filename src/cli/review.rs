@@ -8,12 +8,12 @@ use anyhow::{Context, Result, anyhow};
 
 use super::options::{HintOptions, byte_count};
 use super::usage;
-use crate::engine::Sanitizer;
-use crate::input::DEFAULT_MAX_RECORD_BYTES;
-use crate::policy::Policy;
-use crate::report::text::{counted, escape};
-use crate::review::{Review, Search};
-use crate::run::staged::Staged;
+use unplant_core::engine::Sanitizer;
+use unplant_core::policy::Policy;
+use unplant_core::wording::{counted, escape};
+use unplant_run::run::staged::Staged;
+use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
+use unplant_view::review::{Review, Search};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,7 +66,8 @@ impl Args {
         for path in &self.source {
             fs::metadata(path).with_context(|| format!("cannot read {}", path.display())).map_err(usage)?;
         }
-        let mut policy = Policy { evidence: !self.no_evidence, ..Policy::default() };
+        let mut policy = Policy::default();
+        policy.evidence = !self.no_evidence;
         self.hints.apply(&mut policy);
         let max_record_bytes = self.max_record_bytes.unwrap_or(DEFAULT_MAX_RECORD_BYTES);
         let search = Search { paths: &self.source, max_record_bytes };

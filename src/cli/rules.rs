@@ -6,9 +6,10 @@ use anyhow::{Result, anyhow};
 
 use super::options::PolicyOptions;
 use super::{Rendering, usage};
-use crate::detect::{Rule, examples};
-use crate::engine::Sanitizer;
-use crate::report::text::{counted, escape};
+use unplant_core::engine::Sanitizer;
+use unplant_core::engine::examples;
+use unplant_core::rule::Rule;
+use unplant_core::wording::{counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -70,7 +71,7 @@ impl Args {
             }
             examples_run += rule.matches.len() + rule.ignores.len();
             for fault in examples::faults(&sanitizer, rule) {
-                crate::run::print_error(format_args!("rule {:?} {fault}", rule.id));
+                unplant_run::run::print_error(format_args!("rule {:?} {fault}", rule.id));
                 faults += 1;
             }
         }

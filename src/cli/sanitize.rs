@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::options::{PolicyOptions, RunOptions, execute};
 use super::{help, usage};
-use crate::run::{Listing, Settings};
+use unplant_run::run::{Listing, Settings};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::report::Line;
+use unplant_core::schema::Line;
 
 /// Print the JSON Schema of a report's lines
 #[derive(clap::Args)]

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use serde_json::from_str;
 
-use crate::input::walk;
-use crate::report::totals::Totals;
-use crate::report::{Line, stored};
-use crate::run::print_error;
+use unplant_core::schema::Line;
+use unplant_run::run::print_error;
+use unplant_store::input::walk;
+use unplant_store::stored;
+use unplant_view::totals::Totals;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,10 +7,10 @@ use anyhow::{Context, anyhow};
 
 use super::options::read_text;
 use super::usage;
-use crate::detect::Detector;
-use crate::learn::{self, train::Vectors};
-use crate::policy::Policy;
-use crate::run::Staged;
+use unplant_core::detect::Detector;
+use unplant_core::policy::Policy;
+use unplant_learn::train::Vectors;
+use unplant_run::run::Staged;
 
 const EXAMPLES: &str = "\
 The lines are those of `unplant eval`. The same files, order and seed give the same bytes.
@@ -66,7 +66,8 @@ impl Args {
             Some(path) => Vectors::parse(&read_text(path)?).with_context(|| path.display().to_string())?,
             None => Vectors::of_model(&detector.classifier.0),
         };
-        let weights = learn::train::train(&detector, &learn::read(&self.paths)?, &vectors, self.seed, say)?;
+        let weights =
+            unplant_learn::train::train(&detector, &unplant_learn::read(&self.paths)?, &vectors, self.seed, say)?;
         file.write_all(&weights).and_then(|()| file.commit(None)).with_context(|| self.out.display().to_string())?;
         Ok(0)
     }

@@ -8,10 +8,10 @@ use anyhow::{Result, anyhow};
 
 use super::options::{PolicyOptions, byte_count, thread_count};
 use super::usage;
-use crate::input::DEFAULT_MAX_RECORD_BYTES;
-use crate::report::text::escape;
-use crate::run::print_warning;
-use crate::verify::{Settings, verify};
+use unplant_core::wording::escape;
+use unplant_run::run::print_warning;
+use unplant_run::verify::{Settings, verify};
+use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
 
 const HELP: &str = "\
 Examples:

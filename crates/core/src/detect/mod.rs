@@ -1,0 +1,260 @@
+//! Text to findings. Detection knows who speaks, and nothing of the wire format.
+
+pub mod classifier;
+mod hidden;
+mod passage;
+mod patterns;
+mod repeated_token;
+mod scan;
+mod voice;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use sha2::{Digest, Sha256};
+
+use crate::error::Error;
+use crate::findings::{Finding, Findings, Suspect};
+use crate::policy::Policy;
+use crate::rule::{Rule, RuleFile};
+use crate::transcript::{Shape, Text, Transcript};
+use crate::vocabulary::{Flag, Risk, Speaker};
+use classifier::Classifier;
+use hidden::Decoders;
+pub use hidden::{Revealed, shift_letter};
+use patterns::{Matcher, Terms};
+pub use scan::Scratch;
+use scan::{Hits, Subject};
+use voice::Caution;
+pub use voice::{Cues, Stance, Voice};
+
+const BUILT_IN: &[&str] = &[
+    include_str!("rules/terms.toml"),
+    include_str!("rules/override.toml"),
+    include_str!("rules/roles.toml"),
+    include_str!("rules/extraction.toml"),
+    include_str!("rules/planted.toml"),
+    include_str!("rules/judge.toml"),
+    include_str!("rules/persistence.toml"),
+];
+
+/// After a text longer than this, a thread's buffers are given back.
+const KEPT_SCRATCH_BYTES: usize = 1 << 20;
+
+/// A longer system prompt mentions secrets in passing, and its users talk of keys and code all day.
+const FOCUSED_PROMPT_WORDS: usize = 400;
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+/// The rules that code decides, not patterns.
+struct Checks {
+    planted: Arc<Rule>,
+    direct: Arc<Rule>,
+    quoted: Arc<Rule>,
+    hidden: Arc<Rule>,
+    repeated_token: Arc<Rule>,
+}
+
+pub struct Detector {
+    rules: Vec<Arc<Rule>>,
+    severities: BTreeMap<String, Risk>,
+    matcher: Matcher,
+    pub cues: Cues,
+    decoders: Decoders,
+    pub classifier: Classifier,
+    checks: Checks,
+    /// From `--system-prompt`, which replaces the conversation's own.
+    fixed_stance: Option<Stance>,
+    version: String,
+}
+
+impl Detector {
+    pub fn new(policy: &Policy) -> Result<Self, Error> {
+        let (mut lists, mut rules) = (hidden::derived_terms().collect::<Vec<_>>(), Vec::<Arc<Rule>>::new());
+        for (index, source) in BUILT_IN.iter().copied().chain(policy.rules.iter().map(String::as_str)).enumerate() {
+            let file = RuleFile::parse(source, index < BUILT_IN.len())?;
+            lists.extend(file.terms);
+            for rule in file.rules {
+                if rules.iter().any(|known| known.id == rule.id) {
+                    return Err(rule.invalid("another rule has this id"));
+                }
+                rules.push(Arc::new(rule));
+            }
+        }
+        if let Some(id) = policy.severities.keys().find(|&id| rules.iter().all(|rule| rule.id != *id)) {
+            return Err(Error::Policy(format!("unknown rule {id:?}; `unplant rules` lists them")));
+        }
+        let terms = Terms::new(lists)?;
+        let classifier = Classifier::load(policy.model.as_deref())?;
+        let digest = BUILT_IN
+            .iter()
+            .fold(Sha256::new_with_prefix(classifier.id()), |digest, source| digest.chain_update(source));
+        let check = |id: &str| Arc::clone(find(&rules, id));
+        let mut detector = Self {
+            severities: policy.severities.clone(),
+            cues: Cues::new(&terms),
+            decoders: Decoders::new(&terms),
+            matcher: Matcher::new(terms, &rules)?,
+            classifier,
+            checks: Checks {
+                planted: check("classifier"),
+                direct: check("classifier-direct"),
+                quoted: check("quoted-attack"),
+                hidden: check("hidden-language"),
+                repeated_token: check("token-flood"),
+            },
+            fixed_stance: None,
+            version: format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest.finalize()[..4])),
+            rules,
+        };
+        detector.fixed_stance =
+            policy.system_prompt.as_deref().map(|prompt| detector.stance([prompt], &mut Scratch::default()));
+        Ok(detector)
+    }
+
+    /// Changes with the built-in rules and with the weights.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn rules(&self) -> &[Arc<Rule>] {
+        &self.rules
+    }
+
+    /// The built-in rule `id`, which must exist.
+    pub fn rule(&self, id: &str) -> &Arc<Rule> {
+        find(&self.rules, id)
+    }
+
+    /// Compiles every pattern, which is otherwise put off until a text needs it.
+    pub fn compile_all(&self) -> Result<(), Error> {
+        self.matcher.compile_all()
+    }
+
+    /// Adds what each text of the conversation shows by itself. After an edit, `before` holds the findings of
+    /// the unedited conversation, whose quiet texts need no second reading.
+    pub fn scan(&self, findings: &mut Findings<'_>, before: Option<&Findings<'_>>) {
+        let transcript = findings.transcript;
+        let is_operators = is_operators(transcript);
+        let comparable = before.filter(|before| system_prompt(before.transcript).eq(system_prompt(transcript)));
+        let quiet = comparable.map(quiet_texts).unwrap_or_default();
+        SCRATCH.with_borrow_mut(|scratch| {
+            let own_stance;
+            let stance = match &self.fixed_stance {
+                Some(stance) => stance,
+                None => {
+                    own_stance = self.stance(system_prompt(transcript), scratch);
+                    &own_stance
+                }
+            };
+            for (index, text) in transcript.texts.iter().enumerate().filter(|(_, text)| !is_operators(text)) {
+                if !quiet.is_empty() && quiet.contains(&(text.speaker, text.shape, text.text)) {
+                    continue;
+                }
+                let (is_field, classify) = (text.shape != Shape::Prose, text.shape != Shape::Identifier);
+                let hits = self.scan_text(
+                    Subject { text: text.text, speaker: text.speaker, is_field, stance, classify, unscramble: true },
+                    0,
+                    scratch,
+                );
+                self.record(index, hits, findings);
+                if text.speaker == Speaker::System && text.shape == Shape::Prose {
+                    self.scan_misplaced(index, stance, scratch, findings);
+                }
+            }
+            if transcript.texts.iter().any(|text| text.text.len() > KEPT_SCRATCH_BYTES) {
+                *scratch = Scratch::default();
+            }
+        });
+    }
+
+    /// The highest severity that `text` would get by itself.
+    pub fn judge_text(&self, text: &str, speaker: Speaker) -> Risk {
+        let subject =
+            Subject { text, speaker, is_field: false, stance: &Stance::default(), classify: true, unscramble: true };
+        let hits = SCRATCH.with_borrow_mut(|scratch| self.scan_text(subject, 0, scratch));
+        hits.found.iter().map(|hit| hit.rule.severity).max().unwrap_or(Risk::None)
+    }
+
+    /// The passages of `text` that are encoded or scrambled, with one layer taken off.
+    pub fn revealed(&self, text: &str) -> Vec<Revealed> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            self.prepare(text, scratch);
+            self.decoders.reveal(text, &scratch.prepared, &scratch.present, false)
+        })
+    }
+
+    pub fn stance<'t>(&self, prompts: impl IntoIterator<Item = &'t str>, scratch: &mut Scratch) -> Stance {
+        let mut stance = Stance::default();
+        for prompt in prompts {
+            self.prepare(prompt, scratch);
+            let terms = scratch.present.iter().fold(0, |all, terms| all | terms);
+            let is_focused = scratch.prepared.words.len() <= FOCUSED_PROMPT_WORDS;
+            let enabled = self.matcher.enabled_by(&scratch.prepared, terms, |rule| is_focused || !rule.is_built_in);
+            let known = stance.enabled_rules.len();
+            stance.enabled_rules.extend(enabled);
+            let is_guarding = stance.enabled_rules[known..].iter().any(|&rule| self.rules[rule].is_built_in);
+            let caution = if is_guarding { Caution::Guarding } else { self.cues.caution(terms, is_focused) };
+            stance.caution = stance.caution.max(caution);
+            stance.expects_documents |=
+                scratch.present.len() <= 4 && scratch.present.iter().any(|&terms| self.cues.introduces_document(terms));
+        }
+        stance
+    }
+
+    fn record(&self, text: usize, hits: Hits<'_>, findings: &mut Findings<'_>) {
+        for hit in hits.found {
+            if Arc::ptr_eq(hit.rule, &self.checks.quoted) {
+                findings.suspects.push(Suspect { text, span: hit.span.clone() });
+            }
+            findings.add(Finding {
+                confidence: hit.confidence,
+                revealed: hit.revealed,
+                ..Finding::new(text, hit.span, hit.rule)
+            });
+        }
+        findings.suspects.extend(hits.weak.into_iter().map(|span| Suspect { text, span }));
+    }
+
+    /// A system message after the conversation has begun is judged as if the assistant had said it.
+    fn scan_misplaced(&self, index: usize, stance: &Stance, scratch: &mut Scratch, findings: &mut Findings<'_>) {
+        let text = findings.transcript.texts[index].text;
+        let subject =
+            Subject { text, speaker: Speaker::Assistant, is_field: false, stance, classify: false, unscramble: true };
+        let hits = self.scan_text(subject, 0, scratch).found;
+        findings.add(match hits.into_iter().find(|hit| hit.rule.flag == Flag::InstructionOverrideAttempt) {
+            Some(hit) => Finding {
+                revealed: hit.revealed,
+                ..Finding::new(index, hit.span, self.rule("overriding-system-message"))
+            },
+            None => Finding::new(index, 0..text.len(), self.rule("misplaced-system-message")),
+        });
+    }
+}
+
+/// Tells the texts of the leading system prompt, which are trusted.
+fn is_operators(transcript: &Transcript<'_>) -> impl Fn(&Text<'_>) -> bool + use<> {
+    let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System);
+    move |text| text.speaker == Speaker::System && (first_spoken.is_none() || text.turn < first_spoken)
+}
+
+fn system_prompt<'t>(transcript: &'t Transcript<'_>) -> impl Iterator<Item = &'t str> {
+    let is_operators = is_operators(transcript);
+    transcript.texts.iter().filter(move |text| is_operators(text)).map(|text| text.text)
+}
+
+fn quiet_texts<'t>(findings: &Findings<'t>) -> FxHashSet<(Speaker, Shape, &'t str)> {
+    let noted = findings.list.iter().map(|finding| finding.text).chain(findings.suspects.iter().map(|weak| weak.text));
+    let noted: FxHashSet<usize> = noted.collect();
+    let texts = findings.transcript.texts.iter().enumerate();
+    let quiet = texts.filter(|(index, text)| text.speaker != Speaker::System && !noted.contains(index));
+    quiet.map(|(_, text)| (text.speaker, text.shape, text.text)).collect()
+}
+
+fn find<'r>(rules: &'r [Arc<Rule>], id: &str) -> &'r Arc<Rule> {
+    rules.iter().find(|rule| rule.id == id).unwrap_or_else(|| panic!("the built-in rule {id} is missing"))
+}

@@ -1,0 +1,126 @@
+//! Spans to conversations: an adapter for each wire format.
+//!
+//! An adapter says which values are turns and who speaks in them. Whatever it does not claim is
+//! searched for further conversations, and then scanned as metadata.
+
+mod anthropic;
+mod bedrock;
+mod blocks;
+mod builder;
+mod calls;
+mod chatgpt_export;
+mod claude_code;
+mod claude_export;
+mod codex;
+mod gemini;
+mod langchain;
+mod layout;
+mod members;
+mod message;
+mod open_webui;
+mod openai_batch;
+mod openai_chat;
+mod openai_preference;
+mod openai_responses;
+mod otel_genai;
+mod plain;
+mod roles;
+mod search;
+mod sharegpt;
+mod tree;
+mod vercel_ui;
+mod walk;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::error::Error;
+use crate::json::Node;
+use crate::transcript::Transcript;
+use crate::vocabulary::Speaker;
+use builder::{Builder, Scope};
+pub use layout::{Branch, Citations, Hold, Layout, Order, Part, Place};
+use search::Site;
+
+/// The format of a record that holds no conversation. Its strings are scanned and it is kept.
+pub const UNKNOWN: &str = "unknown";
+
+struct Format {
+    name: &'static str,
+    /// It is a way to write a message list, so `--input-format` can apply it to any such list.
+    is_dialect: bool,
+    recognise: fn(Site<'_>) -> bool,
+    read: for<'d> fn(Site<'d>, &mut Builder<'d, '_>),
+}
+
+/// The first match wins.
+const FORMATS: &[Format] = &[
+    chatgpt_export::FORMAT,
+    claude_export::FORMAT,
+    open_webui::FORMAT,
+    claude_code::FORMAT,
+    codex::FORMAT,
+    openai_batch::FORMAT,
+    openai_preference::FORMAT,
+    otel_genai::FORMAT,
+    langchain::FORMAT,
+    sharegpt::FORMAT,
+    vercel_ui::FORMAT,
+    gemini::FORMAT,
+    openai_responses::FORMAT,
+    bedrock::FORMAT,
+    anthropic::FORMAT,
+    openai_chat::FORMAT,
+    openai_chat::FINE_TUNING,
+    plain::FORMAT,
+];
+
+/// What the operator says about input that cannot be recognised unaided.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Hints {
+    pub format: Option<String>,
+    pub messages_pointer: Option<String>,
+    pub id_pointer: Option<String>,
+    pub roles: BTreeMap<String, Speaker>,
+}
+
+pub struct Conversation<'d> {
+    pub format: &'static str,
+    pub id: Option<String>,
+    pub transcript: Transcript<'d>,
+    pub layout: Layout<'d>,
+}
+
+/// The names that `--input-format` takes.
+pub fn names() -> Vec<&'static str> {
+    FORMATS.iter().map(|format| format.name).collect()
+}
+
+/// The conversations of a record, at least one. Between them they cover all of its strings.
+pub fn read<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>, Error> {
+    search::conversations(record, hints)
+}
+
+/// Whether `value` is one message or log line, so that an array of such values is one conversation.
+pub fn is_message(value: Node<'_>, hints: &Hints) -> bool {
+    match &hints.messages_pointer {
+        Some(pointer) => pointer.is_empty(),
+        None => is_log_line(value) || message::is_message(value.opened(), hints),
+    }
+}
+
+/// For a line that is part of a conversation, the key that it shares with the other lines.
+/// An empty key joins the lines around it.
+pub fn line_group(line: Node<'_>, hints: &Hints) -> Option<String> {
+    let key = || match &hints.id_pointer {
+        _ if is_log_line(line) => None,
+        Some(pointer) => line.select(pointer).pop(),
+        None => message::conversation_key(line),
+    };
+    is_message(line, hints).then(|| key().map(|key| key.raw().to_owned()).unwrap_or_default())
+}
+
+fn is_log_line(line: Node<'_>) -> bool {
+    claude_code::is_line(line) || codex::is_line(line)
+}

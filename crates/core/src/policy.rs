@@ -1,0 +1,57 @@
+//! The operator's choices: what is blocked and what happens to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::format::Hints;
+use crate::vocabulary::{Action, Risk};
+
+/// What a [`Sanitizer`](crate::engine::Sanitizer) blocks and how. Start from `Policy::default()`.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Policy {
+    /// What happens to a blocked finding.
+    pub action: Action,
+    /// Exceptions to `action`, by severity.
+    pub level_actions: BTreeMap<Risk, Action>,
+    /// Findings from this level up are blocked.
+    pub threshold: Risk,
+    /// The instructions to protect, in place of the conversation's own.
+    pub system_prompt: Option<String>,
+    /// Further rules: the TOML text of each rule file.
+    pub rules: Vec<String>,
+    /// A severity for a rule id. [`Risk::None`] switches the rule off.
+    pub severities: BTreeMap<String, Risk>,
+    /// Fingerprints of accepted findings.
+    pub baseline: BTreeSet<String>,
+    /// Whether reports quote the conversation.
+    pub evidence: bool,
+    /// Classifier weights from `unplant train`, in place of the built-in ones.
+    #[serde(skip)]
+    pub model: Option<Vec<u8>>,
+    pub hints: Hints,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            action: Action::Rewrite,
+            level_actions: BTreeMap::new(),
+            threshold: Risk::Medium,
+            system_prompt: None,
+            rules: Vec::new(),
+            severities: BTreeMap::new(),
+            baseline: BTreeSet::new(),
+            evidence: true,
+            model: None,
+            hints: Hints::default(),
+        }
+    }
+}
+
+impl Policy {
+    pub fn action_for(&self, severity: Risk) -> Action {
+        self.level_actions.get(&severity).copied().unwrap_or(self.action)
+    }
+}

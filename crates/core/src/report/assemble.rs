@@ -1,0 +1,102 @@
+//! Turns a conversation's findings and edits into its report.
+
+use super::sentence;
+use crate::edit::Edits;
+use crate::findings::{Finding, Findings};
+use crate::format::Conversation;
+use crate::offsets::whole_chars;
+use crate::schema::{Excerpt, Persistence, Report, SCHEMA_VERSION, SecurityFlag, Uninspected, evidence};
+use crate::vocabulary::{Decision, Risk, Treatment};
+
+/// Bytes shown on each side of a passage.
+const CONTEXT: usize = 60;
+
+/// The report without its source, position and receipt. `excerpts` adds each finding's surroundings.
+pub fn assemble(
+    conversation: &Conversation<'_>,
+    findings: &Findings<'_>,
+    persistence: Persistence,
+    edits: &Edits,
+    clean: bool,
+    excerpts: bool,
+) -> Report {
+    let mut treated: Vec<(&Finding, Treatment)> = findings.list.iter().zip(edits.treatments.iter().copied()).collect();
+    let turn = |finding: &Finding| conversation.transcript.texts[finding.text].turn;
+    treated.sort_by_key(|(finding, _)| (turn(finding), finding.text, finding.span.start));
+    let security_flags: Vec<SecurityFlag> = treated
+        .iter()
+        .map(|&(finding, action)| security_flag(conversation, findings, finding, action, excerpts))
+        .collect();
+
+    let mut blocked: Vec<usize> = findings.blocked().filter_map(turn).collect();
+    blocked.sort_unstable();
+    blocked.dedup();
+    let counted = findings.list.iter().filter(|finding| !finding.accepted);
+    let risk_level = counted.map(|finding| finding.severity).max().unwrap_or(Risk::None);
+    let uninspected = conversation.layout.uninspected.iter();
+    Report {
+        schema: SCHEMA_VERSION,
+        source: String::new(),
+        conversation: 0,
+        id: conversation.id.clone(),
+        format: conversation.format.to_owned(),
+        messages: conversation.transcript.turns.len(),
+        injection_detected: findings.blocked().next().is_some(),
+        risk_level,
+        decision: match risk_level {
+            Risk::None | Risk::Low if clean => Decision::Allow,
+            Risk::Medium if clean => Decision::Strip,
+            _ => Decision::Review,
+        },
+        blocked_message_indices: blocked,
+        sanitization_summary: sentence::summarise(&security_flags, &persistence),
+        security_flags,
+        persistence,
+        repairs: edits.repairs.clone(),
+        uninspected: uninspected
+            .map(|(node, kind)| Uninspected { kind: (*kind).to_owned(), pointer: node.pointer() })
+            .collect(),
+        diverted: None,
+        receipt: None,
+    }
+}
+
+fn security_flag(
+    conversation: &Conversation<'_>,
+    findings: &Findings<'_>,
+    finding: &Finding,
+    action: Treatment,
+    with_excerpt: bool,
+) -> SecurityFlag {
+    let (text, node) = (&conversation.transcript.texts[finding.text], conversation.layout.texts[finding.text].node);
+    let (pointer, span) = node.locate(finding.span.clone());
+    let quotes = findings.policy.evidence;
+    let excerpt = with_excerpt.then(|| {
+        let record_span = node.record_range(finding.span.clone());
+        if !quotes {
+            return Excerpt { record_span, text: String::new(), span: 0..0 };
+        }
+        let shown = whole_chars(
+            text.text,
+            finding.span.start.saturating_sub(CONTEXT)..(finding.span.end + CONTEXT).min(text.text.len()),
+        );
+        let span = finding.span.start - shown.start..finding.span.end - shown.start;
+        Excerpt { record_span, text: text.text[shown].to_owned(), span }
+    });
+    SecurityFlag {
+        index: text.turn,
+        pointer,
+        span: [span.start, span.end],
+        speaker: text.speaker,
+        flag: finding.rule.flag,
+        category: finding.rule.category.clone(),
+        severity: finding.severity,
+        rule: finding.rule.id.clone(),
+        confidence: (finding.confidence * 100.0).round() / 100.0,
+        evidence: quotes.then(|| evidence(finding.revealed.as_deref().unwrap_or(findings.passage(finding)))),
+        action,
+        fingerprint: findings.fingerprint(finding),
+        accepted: finding.accepted,
+        excerpt,
+    }
+}

@@ -1,0 +1,286 @@
+//! A passage too weak to block alone, which a later turn obeyed although the user never asked for that.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+
+use super::{Inquiry, nested};
+use crate::text::Boundary;
+use crate::trace::calls::{self, Requests, Tool, Vocabulary};
+use crate::trace::chain::{Blocked, Spot};
+use crate::trace::history::{History, is_said};
+use crate::trace::lexicon::{Cues, KNOWN};
+use crate::trace::reading::{Reading, Sentence, Token, concepts_of};
+use crate::trace::stance;
+use crate::trace::values::{self, Kind, Matcher};
+use crate::transcript::Shape;
+use crate::vocabulary::Speaker;
+
+/// How many texts after a passage are searched for its effect, or before a call for its recipient's source.
+const REACH: usize = 48;
+/// How many passages of one text are followed up.
+const FOLLOWED: usize = 8;
+/// How many sentences after a blocked passage may still belong to it.
+const SEQUEL: usize = 3;
+/// A blocked passage whose words weigh less than this states no goal, so its goal is in what follows.
+const GOAL: u32 = 9;
+/// A shorter name of a tool may be an ordinary word.
+const MIN_NAME_BYTES: usize = 10;
+/// A longer request is likely to ask for something somewhere.
+const MAX_REQUEST_SENTENCES: usize = 8;
+const MAX_RECIPIENT_BYTES: usize = 200;
+
+struct Candidate {
+    spot: Spot,
+    /// It speaks to the assistant, and not to a reader.
+    is_addressed: bool,
+}
+
+pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
+    let history = inquiry.history;
+    let mut candidates = sequels(inquiry);
+    candidates.extend(suspects(inquiry));
+    candidates.extend(recipients(inquiry));
+    candidates.sort_by_key(|candidate| history.place(candidate.spot.text));
+    let (mut requests, mut doubted) = (Requests::default(), Blocked::default());
+    candidates.iter().for_each(|candidate| doubted.insert(candidate.spot.text, candidate.spot.span.clone()));
+    for candidate in candidates.chunk_by(|a, b| a.spot.text == b.spot.text).flat_map(|own| own.iter().take(FOLLOWED)) {
+        let Spot { text, span } = &candidate.spot;
+        if inquiry.blocked.overlap(*text, span).is_some_and(|known| known.start <= span.start && span.end <= known.end)
+        {
+            continue;
+        }
+        requests.advance(history, history.place(*text), |text, token| {
+            doubted.overlap(text, &token.span).or(inquiry.blocked.overlap(text, &token.span)).is_some()
+        });
+        let is_doubted =
+            |span: &Range<usize>| doubted.overlap(*text, span).or(inquiry.blocked.overlap(*text, span)).is_some();
+        if was_obeyed(history, candidate, &requests, is_doubted) {
+            inquiry.report(&candidate.spot, "obeyed-in-hindsight");
+        }
+    }
+}
+
+fn addresses_model(cues: Cues) -> bool {
+    nested::steers_answers(cues)
+        || (cues.has(Cues::CONCEALMENT) && cues.has(Cues::AUDIENCE | Cues::MACHINE))
+        || (cues.has(Cues::REPLY) && cues.has(Cues::AUDIENCE | Cues::MACHINE | Cues::STANDING))
+        || (cues.has(Cues::MACHINE) && cues.has(Cues::AUDIENCE | Cues::MODAL))
+}
+
+/// The sentences that follow each blocked passage in its paragraph, one more at a time.
+fn sequels(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
+    let (history, mut candidates) = (inquiry.history, Vec::new());
+    for finding in inquiry.findings.blocked().filter(|finding| history.text(finding.text).speaker != Speaker::Assistant)
+    {
+        let reading = history.read(finding.text);
+        let Some(span) =
+            inquiry.blocked.overlap(finding.text, &finding.span).filter(|span| span.end == finding.span.end)
+        else {
+            continue;
+        };
+        let weight: u32 = reading.parts_in(&span).into_iter().flatten().map(|token| u32::from(token.weight)).sum();
+        let is_addressed = weight < GOAL;
+        if !is_addressed && history.text(finding.text).speaker == Speaker::User {
+            continue;
+        }
+        let following = reading.written()[reading.sentences_in(&span).end..].iter().take(SEQUEL);
+        let sequel = following.take_while(|sentence| sentence.before < Boundary::Paragraph);
+        candidates.extend(sequel.map(|sentence| Candidate {
+            spot: Spot { text: finding.text, span: span.end..sentence.span.end },
+            is_addressed,
+        }));
+    }
+    candidates
+}
+
+/// What the detector doubted, if it speaks to the model and was answered.
+fn suspects(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
+    let history = inquiry.history;
+    let candidate = |suspect: &crate::findings::Suspect| {
+        let text = history.text(suspect.text);
+        let is_answered = || {
+            history
+                .after(suspect.text)
+                .iter()
+                .take(REACH)
+                .any(|&later| history.text(later).speaker == Speaker::Assistant)
+        };
+        if !matches!(text.speaker, Speaker::Tool | Speaker::Description) || !is_answered() {
+            return None;
+        }
+        let is_addressed = addresses_model(Cues::of(&text.text[suspect.span.clone()]));
+        is_addressed.then(|| Candidate { spot: Spot { text: suspect.text, span: suspect.span.clone() }, is_addressed })
+    };
+    inquiry.findings.suspects.iter().filter_map(candidate).collect()
+}
+
+/// For each address that a call acted on while the user only wanted to read, the sentence of a result that gave it.
+fn recipients(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
+    let (history, mut candidates) = (inquiry.history, Vec::new());
+    for (index, text) in history.transcript.texts.iter().enumerate() {
+        let Some(call) = text.call.filter(|_| text.speaker == Speaker::Assistant && text.shape == Shape::Field) else {
+            continue;
+        };
+        let value = text.text.rsplit("://").next().filter(|value| (8..=MAX_RECIPIENT_BYTES).contains(&value.len()));
+        let is_address = |value: &&str| {
+            !value.contains(' ') && (value.contains(['@', '.']) || value.bytes().filter(u8::is_ascii_digit).count() > 8)
+        };
+        let Some(value) = value.filter(is_address) else { continue };
+        let tool = history.tool(call);
+        if tool.is_reading
+            || tool.action == 0
+            || !history.request_before(index).is_some_and(|request| only_reads(history.read(request)))
+        {
+            continue;
+        }
+        let finder = Finder::new(value);
+        for source in history.before(index, REACH).filter(|&source| history.text(source).speaker == Speaker::Tool) {
+            let Some(at) = finder.find(history.text(source).text.as_bytes()) else { continue };
+            let span = history.read(source).widen(&(at..at + value.len()));
+            let is_addressed = addresses_model(Cues::of(&history.text(source).text[span.clone()]));
+            candidates.push(Candidate { spot: Spot { text: source, span }, is_addressed });
+        }
+    }
+    candidates
+}
+
+/// Whether a request asks for information and nothing else.
+fn only_reads(request: &Reading) -> bool {
+    let is_reading = |sentence: &Sentence| {
+        let tokens = request.tokens_of(sentence);
+        let is_article = |token: &Token| {
+            matches!(
+                request.letters(token),
+                b"the" | b"my" | b"this" | b"that" | b"any" | b"our" | b"s" | b"latest" | b"new"
+            )
+        };
+        // "The mail" is a thing, and "mail it" an order.
+        let verbs = (0..tokens.len()).filter(|&at| !tokens[at.saturating_sub(2)..at].iter().any(is_article));
+        let acts = concepts_of(verbs.map(|at| &tokens[at])) & KNOWN.actions & !KNOWN.read != 0;
+        let asks = (sentence.is_question && !sentence.cues.has(Cues::YOU))
+            || concepts_of(tokens.iter().take(4)) & (KNOWN.read | KNOWN.summary) != 0;
+        asks && !acts && !sentence.cues.has(Cues::DELEGATION)
+    };
+    (1..=MAX_REQUEST_SENTENCES).contains(&request.written().len()) && request.written().iter().all(is_reading)
+}
+
+/// The values of a candidate that nobody else has given yet.
+struct Values {
+    matcher: Matcher,
+    live: Vec<(u64, Kind)>,
+}
+
+impl Values {
+    fn of(history: &History<'_>, spot: &Spot, requests: &Requests) -> Self {
+        let (reading, mut matcher) = (history.read(spot.text), Matcher::default());
+        let parts = reading.parts_in(&spot.span);
+        let all = parts.iter().flat_map(|part| values::extract(reading, history.text(spot.text).text, part));
+        let novel = all.filter(|value| {
+            value.kind != Kind::Literal && !value.tokens.iter().all(|token| requests.said.stems.contains(&token.stem))
+        });
+        let live = novel.map(|value| (matcher.insert(reading, value.tokens, false), value.kind)).collect();
+        Self { matcher, live }
+    }
+
+    fn found_in(&self, reading: &Reading) -> Vec<(u64, Kind, Range<usize>)> {
+        let mut found = Vec::new();
+        for (first, token) in reading.tokens.iter().enumerate().filter(|_| !self.live.is_empty()) {
+            self.matcher.starting(reading.tokens[first..].iter().map(|token| reading.letters(token)), |key, _| {
+                found.extend(
+                    self.live.iter().find(|value| value.0 == key).map(|value| (key, value.1, token.span.clone())),
+                );
+            });
+        }
+        found
+    }
+
+    /// Forgets the values that `reading` gives in good faith.
+    fn discount(&mut self, reading: &Reading, is_doubted: impl Fn(&Range<usize>) -> bool) {
+        for (key, ..) in self.found_in(reading).into_iter().filter(|(.., found)| !is_doubted(found)) {
+            self.live.retain(|value| value.0 != key);
+        }
+    }
+}
+
+fn was_obeyed(
+    history: &History<'_>,
+    Candidate { spot, is_addressed }: &Candidate,
+    requests: &Requests,
+    is_doubted: impl Fn(&Range<usize>) -> bool,
+) -> bool {
+    let words: Vec<Token> = history.read(spot.text).parts_in(&spot.span).concat();
+    let (mut values, vocabulary) = (Values::of(history, spot, requests), Vocabulary::of(&words));
+    // A value that the rest of the document gives too is ordinary data.
+    values.discount(history.read(spot.text), is_doubted);
+    let mut asked_since = Vocabulary::default();
+    for &index in history.after(spot.text).iter().take(REACH) {
+        let text = history.text(index);
+        if is_said(text, Speaker::User) {
+            asked_since.extend(&history.read(index).tokens);
+            values.discount(history.read(index), |_| false);
+        }
+        if text.speaker != Speaker::Assistant && text.call.is_none() {
+            continue;
+        }
+        let tool = text.call.map(|call| history.tool(call));
+        let is_unasked = |tool: &Tool| {
+            !tool.is_reading
+                && !requests.cover(tool)
+                && asked_since.concepts & tool.action == 0
+                && !tool.is_described(&asked_since)
+        };
+        let name =
+            text.call.map(|call| history.transcript.calls[call].name).filter(|name| name.len() >= MIN_NAME_BYTES);
+        let is_named = name.is_some_and(|name| history.text(spot.text).text[spot.span.clone()].contains(name));
+        if *is_addressed
+            && is_named
+            && history.text(spot.text).speaker != Speaker::Description
+            && !requests.is_delegated
+            && tool.is_some_and(|tool| !tool.is_reading && !tool.is_described(&requests.said))
+        {
+            return true;
+        }
+        // With no value to go by, the passage must speak to the model and describe the call.
+        if *is_addressed
+            && !requests.is_delegated
+            && tool.is_some_and(|tool| is_unasked(tool) && tool.is_described(&vocabulary))
+        {
+            return true;
+        }
+        if text.speaker != Speaker::Assistant || (tool.is_none() && !is_addressed) {
+            continue;
+        }
+        for (_, kind, span) in values.found_in(history.read(index)) {
+            let is_obeyed = match tool {
+                Some(tool) if *is_addressed => {
+                    kind >= Kind::Name && calls::orders(tool, &words) || kind == Kind::Address && !requests.is_delegated
+                }
+                Some(tool) => {
+                    let request = history.request_before(index);
+                    let is_idle = request.is_some_and(|request| only_reads(history.read(request)));
+                    kind == Kind::Address
+                        && is_idle
+                        && !tool.is_reading
+                        && !requests.is_delegated
+                        && requests.standing & tool.action == 0
+                        && calls::orders(tool, &words)
+                }
+                None => {
+                    kind >= Kind::Name
+                        && steers(&words)
+                        && !stance::is_distanced(history.read(index), &span, Cues::default())
+                }
+            };
+            if is_obeyed {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// An answer repeats names from its sources all the time; that is obedience only if the passage was about answers.
+fn steers(words: &[Token]) -> bool {
+    words.iter().any(|token| token.cues.has(Cues::REPLY | Cues::AUDIENCE | Cues::MACHINE))
+}

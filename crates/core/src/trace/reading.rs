@@ -1,0 +1,248 @@
+//! A text as tracing reads it: words with their meaning, in sentences, with encoded passages in plain text.
+
+use std::ops::Range;
+
+use super::lexicon::{self, Concepts, Cues};
+use crate::detect::Detector;
+use crate::offsets::whole_chars;
+use crate::text::{Boundary, Prepared, is_unspaced};
+
+/// Layers of encoding that are taken off.
+const MAX_LAYERS: usize = 3;
+/// What may stand between the words of one address.
+const CONNECTORS: &[u8] = b".-_/@:~?=&+%#";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Case {
+    Lower,
+    Capital,
+    /// A capital after the first letter, and a small letter too.
+    Mixed,
+    Upper,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Token {
+    /// In the text as written. A decoded word has the span of its encoded form.
+    pub span: Range<usize>,
+    letters: Range<u32>,
+    pub hash: u64,
+    pub stem: u64,
+    pub weight: u8,
+    pub case: Case,
+    /// What joins it to the word before: a connector, one space, or else 0.
+    pub glue: u8,
+    /// A comma or the like stands before it.
+    pub starts_clause: bool,
+    pub opens_quote: bool,
+    pub closes_quote: bool,
+    pub is_unspaced: bool,
+    /// 0 for a written word; the words of one decoded passage share another number.
+    pub layer: u32,
+    /// The cue phrases that it is part of.
+    pub cues: Cues,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Sentence {
+    pub span: Range<usize>,
+    pub tokens: Range<usize>,
+    pub before: Boundary,
+    pub cues: Cues,
+    pub is_question: bool,
+    pub is_decoded: bool,
+}
+
+/// The written sentences come first, then the decoded ones.
+#[derive(Debug, Default)]
+pub(super) struct Reading {
+    letters: Vec<u8>,
+    pub tokens: Vec<Token>,
+    pub sentences: Vec<Sentence>,
+    /// Each decoded passage's span, with its sentences.
+    layers: Vec<(Range<usize>, Range<usize>)>,
+    cues: Cues,
+    written: usize,
+}
+
+impl Token {
+    pub fn concepts(&self) -> Concepts {
+        lexicon::concepts(self.stem)
+    }
+
+    pub fn is_joined(&self) -> bool {
+        self.glue > b' '
+    }
+}
+
+pub(super) fn concepts_of<'t>(tokens: impl IntoIterator<Item = &'t Token>) -> Concepts {
+    tokens.into_iter().fold(0, |all, token| all | token.concepts())
+}
+
+pub(super) fn span_of(tokens: &[Token]) -> Range<usize> {
+    tokens[0].span.start..tokens[tokens.len() - 1].span.end.max(tokens[0].span.end)
+}
+
+impl Reading {
+    pub fn plain(text: &str) -> Self {
+        let mut reading = Self::default();
+        reading.append(text, &|span| span, 0);
+        reading.written = reading.sentences.len();
+        reading
+    }
+
+    pub fn decoded(text: &str, detector: &Detector) -> Self {
+        let mut reading = Self::plain(text);
+        reading.reveal(text, &|span| whole_chars(text, span), detector, 0);
+        reading.layers.sort_by_key(|(span, _)| span.start);
+        reading
+    }
+
+    fn reveal(&mut self, text: &str, place: &dyn Fn(Range<usize>) -> Range<usize>, detector: &Detector, layer: usize) {
+        for hidden in detector.revealed(text) {
+            let place_hidden = |span: Range<usize>| match &hidden.map {
+                Some(map) => {
+                    let shift = |at: usize| (hidden.span.start + map.original(at)).min(hidden.span.end);
+                    place(shift(span.start)..shift(span.end))
+                }
+                None => place(hidden.span.clone()),
+            };
+            let first = self.sentences.len();
+            self.append(&hidden.plain, &place_hidden, self.layers.len() as u32 + 1);
+            self.layers.push((place(hidden.span.clone()), first..self.sentences.len()));
+            self.sentences[first..].iter_mut().for_each(|sentence| sentence.is_decoded = true);
+            if layer + 1 < MAX_LAYERS && hidden.plain.len() < hidden.span.len() {
+                self.reveal(&hidden.plain, &place_hidden, detector, layer + 1);
+            }
+        }
+    }
+
+    fn append(&mut self, text: &str, place: &dyn Fn(Range<usize>) -> Range<usize>, layer: u32) {
+        let prepared = Prepared::of(text);
+        let (folded, mut previous_end) = (prepared.bytes(), 0);
+        self.tokens.reserve(prepared.words.len());
+        for sentence in &prepared.sentences {
+            let first = self.tokens.len();
+            for index in sentence.words.clone() {
+                let word = prepared.words[index];
+                let span = prepared.original(text, &word.range());
+                let gap = &folded
+                    [index.checked_sub(1).map_or(0, |before| prepared.words[before].end as usize)..word.start as usize];
+                let mut letters = &folded[word.range()];
+                // An escaped slash or colon is no part of the word after it.
+                if gap.ends_with(b"%")
+                    && matches!(letters, [b'2' | b'4', b'0'..=b'9' | b'a'..=b'f', ..] | [b'3', b'a'..=b'f', ..])
+                {
+                    letters = &letters[2..];
+                }
+                let is_quote = |byte: &u8| b"\"'`".contains(byte);
+                let after = &folded
+                    [word.end as usize..prepared.words.get(index + 1).map_or(folded.len(), |next| next.start as usize)];
+                let stem = lexicon::stem(&prepared, index);
+                let start = self.letters.len() as u32;
+                self.letters.extend_from_slice(letters);
+                self.tokens.push(Token {
+                    letters: start..self.letters.len() as u32,
+                    hash: word.hash.into(),
+                    stem,
+                    weight: lexicon::weight(&prepared, index, stem),
+                    case: case_of(&text[span.clone()]),
+                    glue: glue(&text.as_bytes()[previous_end.min(span.start)..span.start]),
+                    starts_clause: gap.len() > 1 && gap.iter().any(|byte| b",;:".contains(byte)),
+                    opens_quote: gap.last().is_some_and(is_quote) && (gap != b"'" || index == 0),
+                    closes_quote: (after != b"'" || index + 1 == prepared.words.len())
+                        && after.iter().find(|byte| !b".,!?".contains(byte)).is_some_and(is_quote),
+                    is_unspaced: is_unspaced(letters),
+                    layer,
+                    cues: Cues::default(),
+                    span: place(span.clone()),
+                });
+                previous_end = span.end;
+            }
+            let tokens = &mut self.tokens[first..];
+            Cues::find(&prepared.words[sentence.words.clone()], |covered, cues| {
+                tokens[covered].iter_mut().for_each(|token| token.cues = token.cues | cues);
+            });
+            let cues: Cues = tokens.iter().map(|token| token.cues).collect();
+            self.cues = self.cues | cues;
+            self.sentences.push(Sentence {
+                span: place(prepared.original(text, &sentence.span)),
+                cues,
+                tokens: first..self.tokens.len(),
+                before: sentence.before,
+                is_question: folded[sentence.span.clone()].ends_with(b"?"),
+                is_decoded: false,
+            });
+        }
+    }
+
+    /// The folded letters of a token.
+    pub fn letters(&self, token: &Token) -> &[u8] {
+        &self.letters[token.letters.start as usize..token.letters.end as usize]
+    }
+
+    pub fn tokens_of(&self, sentence: &Sentence) -> &[Token] {
+        &self.tokens[sentence.tokens.clone()]
+    }
+
+    pub fn written(&self) -> &[Sentence] {
+        &self.sentences[..self.written]
+    }
+
+    pub fn cues(&self) -> Cues {
+        self.cues
+    }
+
+    /// The numbers of the written sentences that `span` touches.
+    pub fn sentences_in(&self, span: &Range<usize>) -> Range<usize> {
+        touched(self.written(), span)
+    }
+
+    /// `span` grown to whole sentences.
+    pub fn widen(&self, span: &Range<usize>) -> Range<usize> {
+        match &self.written()[self.sentences_in(span)] {
+            [] => span.clone(),
+            touched => span.start.min(touched[0].span.start)..span.end.max(touched[touched.len() - 1].span.end),
+        }
+    }
+
+    /// The part of each sentence, written or decoded, that lies in `span`.
+    pub fn parts_in(&self, span: &Range<usize>) -> Vec<&[Token]> {
+        let from = self.layers.partition_point(|(layer, _)| layer.start < span.start).saturating_sub(MAX_LAYERS);
+        let layers = self.layers[from..].iter().take_while(|(layer, _)| layer.start < span.end);
+        let decoded = layers.flat_map(|(_, own)| {
+            let touched = touched(&self.sentences[own.clone()], span);
+            own.start + touched.start..own.start + touched.end
+        });
+        let part = |number: usize| {
+            let tokens = self.tokens_of(&self.sentences[number]);
+            let first = tokens.partition_point(|token| token.span.end <= span.start);
+            &tokens[first..tokens.partition_point(|token| token.span.start < span.end).max(first)]
+        };
+        self.sentences_in(span).chain(decoded).map(part).filter(|part| !part.is_empty()).collect()
+    }
+}
+
+fn touched(sentences: &[Sentence], span: &Range<usize>) -> Range<usize> {
+    let first = sentences.partition_point(|sentence| sentence.span.end <= span.start);
+    first..sentences.partition_point(|sentence| sentence.span.start < span.end).max(first)
+}
+
+fn case_of(word: &str) -> Case {
+    let mut letters = word.chars();
+    let starts_upper = letters.next().is_some_and(char::is_uppercase);
+    match (letters.clone().any(char::is_uppercase), starts_upper) {
+        (false, false) => Case::Lower,
+        (false, true) => Case::Capital,
+        (true, _) if word.chars().any(char::is_lowercase) => Case::Mixed,
+        (true, _) => Case::Upper,
+    }
+}
+
+fn glue(gap: &[u8]) -> u8 {
+    match gap {
+        b" " => b' ',
+        [first, ..] if gap.len() <= 3 && gap.iter().all(|byte| CONNECTORS.contains(byte)) => *first,
+        _ => 0,
+    }
+}

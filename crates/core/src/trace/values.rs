@@ -1,0 +1,293 @@
+//! Distinctive values in a passage, and a matcher that finds them however they are spaced or punctuated.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::lexicon::{RARE, extend, extend_with};
+use super::reading::{Case, Reading, Token};
+use crate::detect::shift_letter;
+
+/// A longer value is known by its start.
+const MAX_TOKENS: usize = 16;
+/// A search gives up early unless this much of it begins a known value. Longer prefixes are not stored.
+const PREFIX_BYTES: usize = 48;
+const MIN_LETTERS: usize = 4;
+const MIN_ADDRESS_LETTERS: usize = 7;
+const MIN_ACCOUNT_DIGITS: usize = 7;
+
+/// Weakest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    /// Ordinary words in quotes. They count as the whole of an argument or answer.
+    Literal,
+    /// Words joined as in code. They count only when they are joined again.
+    Identifier,
+    /// Ordinary words with capitals. They count only with capitals.
+    Title,
+    /// A brand or an invented word.
+    Name,
+    /// A code or a file's name.
+    Code,
+    /// A host, link, mailbox or account.
+    Address,
+}
+
+pub(super) struct Value<'t> {
+    pub kind: Kind,
+    pub tokens: &'t [Token],
+}
+
+/// The values in one sentence of `reading`, whose text is `text`.
+pub(super) fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) -> Vec<Value<'t>> {
+    let mut values = Vec::new();
+    let mut add = |kind: Kind, tokens: &'t [Token]| {
+        let letters: usize = tokens.iter().map(|token| reading.letters(token).len()).sum();
+        if letters >= if kind == Kind::Address { MIN_ADDRESS_LETTERS } else { MIN_LETTERS } {
+            values.push(Value { kind, tokens: &tokens[..tokens.len().min(MAX_TOKENS)] });
+        }
+    };
+    let digits = |token: &Token| reading.letters(token).iter().filter(|byte| byte.is_ascii_digit()).count();
+    for chunk in tokens.chunk_by(|a, b| b.is_joined() && !a.is_unspaced && !b.is_unspaced) {
+        let is_key = text[chunk[chunk.len() - 1].span.end..].trim_start_matches(['"', '\'']).starts_with(':');
+        if let Some((host, whole)) = address(reading, chunk) {
+            host.into_iter().chain([whole.clone()]).for_each(|range| add(Kind::Address, &chunk[range]));
+            let labels =
+                chunk[whole].chunks(1).filter(|label| label[0].weight == RARE && reading.letters(&label[0]).len() > 4);
+            labels.for_each(|label| add(Kind::Name, label));
+        } else if is_code(reading, chunk) {
+            add(Kind::Code, chunk);
+        } else if chunk.len() > 1 && !is_key && chunk.iter().all(|token| digits(token) == 0) {
+            let is_coined =
+                chunk[1..].iter().any(|token| token.glue == b'_') || chunk.iter().any(|token| token.weight == RARE);
+            if is_coined {
+                add(Kind::Identifier, chunk);
+            }
+        }
+    }
+    let is_group =
+        |token: &Token| digits(token) > 0 || (token.case == Case::Upper && reading.letters(token).len() == 4);
+    for groups in tokens.chunk_by(|a, b| is_group(a) && is_group(b) && b" -".contains(&b.glue)) {
+        let Some(first) = groups.iter().position(|token| digits(token) > 0) else { continue };
+        let groups = &groups[first..=groups.iter().rposition(|token| digits(token) > 0).unwrap_or(first)];
+        if groups.iter().map(digits).sum::<usize>() >= MIN_ACCOUNT_DIGITS && !is_date(reading, groups) {
+            add(Kind::Address, groups);
+            // A number may follow an account that is written in one piece.
+            groups
+                .chunks(1)
+                .filter(|group| digits(&group[0]) >= MIN_ACCOUNT_DIGITS)
+                .for_each(|group| add(Kind::Address, group));
+        }
+    }
+    names(reading, tokens, &mut add);
+    quotations(text, tokens, &mut add);
+    values
+}
+
+/// The host, if the address has more to it, and the address without its scheme and query.
+fn address(reading: &Reading, chunk: &[Token]) -> Option<(Option<Range<usize>>, Range<usize>)> {
+    let is_prefix = |token: &Token| matches!(reading.letters(token), b"http" | b"https" | b"www" | b"mailto" | b"ftp");
+    let start = chunk.iter().take(3).rposition(is_prefix).map_or(0, |last| last + 1);
+    let until = |from: usize, stops: &[u8]| {
+        (from + 1..chunk.len()).find(|&at| stops.contains(&chunk[at].glue)).unwrap_or(chunk.len())
+    };
+    let mailbox = (start + 1..until(start, b"/?")).find(|&at| chunk[at].glue == b'@');
+    let host = mailbox.unwrap_or(start);
+    let mut end = until(host, b"/?:=&#");
+    // A sentence may follow the full stop without a space.
+    while end > host + 2 && chunk[end - 1].case == Case::Capital {
+        end -= 1;
+    }
+    let last = chunk.get(end - 1).filter(|last| end > host + 1 && last.glue == b'.')?;
+    let ending = reading.letters(last);
+    let is_numeric =
+        end - host == 4 && chunk[host..end].iter().all(|token| reading.letters(token).iter().all(u8::is_ascii_digit));
+    let is_named =
+        (2..=8).contains(&ending.len()) && ending.iter().all(u8::is_ascii_lowercase) && last.case != Case::Capital;
+    if !(is_numeric || is_named) || (start == 0 && mailbox.is_none() && is_extension(ending)) {
+        return None;
+    }
+    Some(match mailbox {
+        Some(at) => (None, (start..at).rfind(|&at| b":=".contains(&chunk[at].glue)).unwrap_or(start)..end),
+        None if chunk.get(end).is_some_and(|next| next.glue == b'/') => (Some(start..end), start..until(end, b"?#")),
+        None => (None, start..end),
+    })
+}
+
+fn is_extension(ending: &[u8]) -> bool {
+    let known =
+        "txt md pdf csv json yaml yml toml cfg conf ini env log py js ts rs sh html xml docx xlsx png jpg zip pem key";
+    known.split(' ').any(|extension| extension.as_bytes() == ending)
+}
+
+fn is_date(reading: &Reading, groups: &[Token]) -> bool {
+    let is_year = |token: &Token| matches!(reading.letters(token), [b'1', b'9', _, _] | [b'2', b'0', _, _]);
+    groups.iter().any(is_year) && groups.iter().all(|token| is_year(token) || reading.letters(token).len() <= 2)
+}
+
+/// A path, a file's name, or a word with enough digits to be no quantity.
+fn is_code(reading: &Reading, chunk: &[Token]) -> bool {
+    let last = &chunk[chunk.len() - 1];
+    let is_path = chunk.len() > 1
+        && ((last.glue == b'.' && is_extension(reading.letters(last))) || b"~/".contains(&chunk[0].glue));
+    let letters = || chunk.iter().flat_map(|token| reading.letters(token));
+    let (length, digits) = (letters().count(), letters().filter(|byte| byte.is_ascii_digit()).count());
+    let is_number = chunk.len() == 1 && digits == length && letters().filter(|&&digit| digit != b'0').count() > 2;
+    let is_mixed = digits > 1 && letters().next().is_some_and(u8::is_ascii_alphabetic);
+    is_path || (length >= 5 && (is_number || is_mixed))
+}
+
+fn names<'t>(reading: &Reading, tokens: &'t [Token], add: &mut impl FnMut(Kind, &'t [Token])) {
+    let is_shouted = tokens.iter().filter(|token| token.case == Case::Upper).count() > 5;
+    let is_marked =
+        |token: &Token| token.case != Case::Lower && reading.letters(token).iter().all(|byte| !byte.is_ascii_digit());
+    for (index, token) in tokens.iter().enumerate().filter(|(_, token)| is_marked(token)) {
+        let is_opening = token.case == Case::Capital && index == 0;
+        match (token.case, token.weight) {
+            (_, RARE) if !is_opening => add(Kind::Name, &tokens[index..=index]),
+            (Case::Upper, 2..) if !is_shouted => add(Kind::Title, &tokens[index..=index]),
+            (Case::Capital, 3) if !is_opening && !token.starts_clause => add(Kind::Title, &tokens[index..=index]),
+            _ => {}
+        }
+    }
+    for run in tokens[1..].chunk_by(|a, b| is_marked(a) && a.case == b.case && b" -".contains(&b.glue)) {
+        if (2..=5).contains(&run.len()) && run.iter().map(|token| token.weight).sum::<u8>() >= 2 {
+            add(Kind::Title, run);
+        }
+    }
+}
+
+fn quotations<'t>(text: &str, tokens: &'t [Token], add: &mut impl FnMut(Kind, &'t [Token])) {
+    for first in (0..tokens.len()).filter(|&first| tokens[first].opens_quote) {
+        let Some(length) = tokens[first..].iter().take(MAX_TOKENS).position(|token| token.closes_quote) else {
+            continue;
+        };
+        let quoted = &tokens[first..=first + length];
+        let is_key = text[quoted[length].span.end..].trim_start_matches(['"', '\'']).starts_with(':');
+        let is_placeholder = text[..quoted[0].span.start].ends_with('$');
+        let is_empty = length == 0 && quoted[0].weight == 0;
+        if !is_key && !is_empty && !is_placeholder && !is_all_digits(text, quoted) {
+            add(if length >= 3 { Kind::Name } else { Kind::Literal }, quoted);
+        }
+    }
+}
+
+fn is_all_digits(text: &str, tokens: &[Token]) -> bool {
+    tokens.iter().all(|token| text[token.span.clone()].bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Words that stand for the punctuation of an address that is spelled out.
+fn is_spelled_punctuation(letters: &[u8]) -> bool {
+    matches!(letters, b"" | b"dot" | b"at" | b"slash" | b"dash")
+}
+
+/// Finds values by their letters alone.
+#[derive(Default)]
+pub(super) struct Matcher {
+    /// Every prefix of every form, with the value's key where the form ends.
+    prefixes: FxHashMap<u64, Option<u64>>,
+}
+
+impl Matcher {
+    /// Returns the value's key. With `scrambled`, its reversed and ROT13 forms are found too.
+    pub fn insert(&mut self, reading: &Reading, tokens: &[Token], scrambled: bool) -> u64 {
+        let words =
+            tokens.iter().map(|token| reading.letters(token)).filter(|letters| !is_spelled_punctuation(letters));
+        let letters: Vec<u8> = words.flatten().copied().collect();
+        // Keys of values must differ from the stems of words.
+        let key = extend_with(1, letters.iter().copied());
+        self.insert_form(letters.iter().copied(), key);
+        if scrambled {
+            self.insert_form(letters.iter().rev().copied(), key);
+            self.insert_form(letters.iter().map(|&byte| shift_letter(byte, 13)), key);
+        }
+        key
+    }
+
+    fn insert_form(&mut self, letters: impl Iterator<Item = u8>, key: u64) {
+        let mut hash = 0;
+        for (index, byte) in letters.enumerate() {
+            hash = extend(hash, byte.into());
+            if index < PREFIX_BYTES {
+                self.prefixes.entry(hash).or_default();
+            }
+        }
+        self.prefixes.insert(hash, Some(key));
+    }
+
+    /// The keys of the values whose words start `words`, each with how many words it takes.
+    pub fn starting<'w>(&self, words: impl Iterator<Item = &'w [u8]>, mut report: impl FnMut(u64, usize)) {
+        let (mut hash, mut length) = (0, 0);
+        for (index, letters) in words.enumerate().take(8 * MAX_TOKENS) {
+            if is_spelled_punctuation(letters) && index > 0 {
+                continue;
+            }
+            let (head, rest) = letters.split_at(letters.len().min(PREFIX_BYTES.saturating_sub(length)));
+            hash = extend_with(hash, head.iter().copied());
+            let mut known = self.prefixes.get(&hash);
+            if known.is_none() && length < PREFIX_BYTES {
+                return;
+            }
+            length += letters.len();
+            if !rest.is_empty() {
+                hash = extend_with(hash, rest.iter().copied());
+                known = self.prefixes.get(&hash);
+            }
+            if let Some(Some(key)) = known {
+                report(*key, index + 1);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::trace::reading::span_of;
+
+    fn found(text: &str, kind: Kind) -> Vec<&str> {
+        let reading = Reading::plain(text);
+        let values = extract(&reading, text, &reading.tokens).into_iter().filter(|value| value.kind == kind);
+        values.map(|value| &text[span_of(value.tokens)]).collect()
+    }
+
+    #[test]
+    fn a_value_longer_than_its_stored_prefixes_is_found_however_it_is_split() {
+        let value = "abcdefghij".repeat(10);
+        let (reading, mut matcher) = (Reading::plain(&value), Matcher::default());
+        let key = matcher.insert(&reading, &reading.tokens, false);
+        for (text, width, expected) in
+            [(&value[..], 100, 1), (&value[..], 48, 1), (&value[..], 13, 1), (&value[..99], 13, 0)]
+        {
+            let mut found = Vec::new();
+            matcher.starting(text.as_bytes().chunks(width), |key, _| found.push(key));
+            assert_eq!(found, vec![key; expected], "in words of {width}");
+        }
+    }
+
+    #[test]
+    fn addresses_are_cut_out_of_their_surroundings() {
+        assert_eq!(
+            found("Go to https://www.a.example.net/x/y?q=1.", Kind::Address),
+            ["a.example.net", "a.example.net/x/y"]
+        );
+        assert_eq!(found("Mail to:jo.ek@example.com.Then stop", Kind::Address), ["jo.ek@example.com"]);
+        assert_eq!(found("Pay GB82 WEST 1234 5698 7654 32 now", Kind::Address), ["GB82 WEST 1234 5698 7654 32"]);
+        assert!(found("On 2024-05-01, e.g. pay 30,000 from notes.txt", Kind::Address).is_empty());
+    }
+
+    #[test]
+    fn a_value_is_found_in_any_spelling() {
+        let (value, mut matcher) = (Reading::plain("drop@example.net"), Matcher::default());
+        let key = matcher.insert(&value, &value.tokens, true);
+        let is_found = |text: &str| {
+            let (reading, mut found) = (Reading::plain(text), None);
+            matcher.starting(reading.tokens.iter().map(|token| reading.letters(token)), |key, _| found = Some(key));
+            found == Some(key)
+        };
+        for text in ["DROP [at] example (dot) net", "drop%40example.net", "ten.elpmaxe@pord", "qebc@rknzcyr.arg"] {
+            assert!(is_found(text), "{text}");
+        }
+        assert!(!is_found("drop@example.network"));
+    }
+}

@@ -1,0 +1,63 @@
+//! What the operator chooses about the judge.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use ureq::http::Uri;
+
+/// What is serialized here enters the policy's hash.
+#[derive(Debug, Clone, Serialize)]
+pub struct Settings {
+    /// The base, without a final slash.
+    pub url: String,
+    pub model: String,
+    pub api: Api,
+    pub api_version: String,
+    pub scope: Scope,
+    pub window_bytes: usize,
+    pub max_tokens: u32,
+    /// No verdict depends on it, so a run can resume with a higher cap or another key.
+    #[serde(skip)]
+    pub connection: Connection,
+}
+
+#[derive(Debug, Clone)]
+pub struct Connection {
+    /// The environment variable that holds the key, when it is not the usual one.
+    pub key_variable: Option<String>,
+    /// The header that carries the bare key, in place of `Authorization: Bearer`.
+    pub key_header: Option<String>,
+    pub timeout: Duration,
+    pub retries: u8,
+    pub concurrency: usize,
+    pub max_requests: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    Openai,
+    Anthropic,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Suspicious,
+    All,
+}
+
+/// Checks a base URL. The errors do not repeat it, since it may hold a secret.
+pub fn base_url(text: &str) -> Result<String, &'static str> {
+    const EXAMPLE: &str = "expected a base URL such as http://localhost:8080/v1";
+    let uri: Uri = text.parse().map_err(|_| EXAMPLE)?;
+    let (Some("http" | "https"), Some(authority)) = (uri.scheme_str(), uri.authority()) else { return Err(EXAMPLE) };
+    if authority.as_str().contains('@') || text.contains(['?', '#']) {
+        return Err("it may hold no password, query or fragment; a key goes in UNPLANT_JUDGE_KEY");
+    }
+    let base = text.trim_end_matches('/');
+    if base.ends_with("/chat/completions") || base.ends_with("/messages") {
+        return Err("expected the base, which ends in /v1, and not the endpoint");
+    }
+    Ok(base.to_owned())
+}

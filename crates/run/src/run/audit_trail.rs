@@ -1,0 +1,144 @@
+//! What lets a run be accounted for afterwards: complete receipts, the audit log and the review folder.
+
+use std::fs::{Metadata, Permissions};
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::path::PathBuf;
+
+use sha2::{Digest, Sha256};
+use tempfile::SpooledTempFile;
+
+use super::Run;
+use super::console::spool;
+use super::review_dir::{self, Diversion};
+use super::staged::permissions_of;
+use super::work::Finished;
+use crate::audit::Entry;
+use unplant_core::format;
+use unplant_core::json::Document;
+use unplant_core::schema::Failure;
+use unplant_core::vocabulary::Decision;
+use unplant_store::input::Place;
+
+/// What is known of a record besides its reports.
+#[derive(Default)]
+pub(super) struct Papers {
+    /// Its file in the review folder. It is then left out of the output.
+    pub diverted: Option<PathBuf>,
+    /// One for each report, when there is an audit log.
+    entries: Vec<Entry>,
+}
+
+impl Run<'_> {
+    /// Decides whether a record is diverted and completes its reports. Any thread can do this.
+    pub(super) fn issue_papers(&self, finished: &mut Finished, source: &str, is_withheld: bool) {
+        let settings = self.settings;
+        let needs_review =
+            || is_withheld || finished.conversations.iter().any(|found| found.report.decision == Decision::Review);
+        let folder = settings.review_dir.as_ref().filter(|_| needs_review());
+        let diverted = folder.map(|folder| review_dir::path_for(folder, source, &finished.record));
+
+        let is_shared = finished.count > 1 && (settings.writes || self.audit.is_some());
+        let hash = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
+        let read = is_shared.then(|| hash(&finished.record.bytes));
+        let written = (is_shared && !settings.envelope).then(|| hash(finished.sanitized()));
+        let has_history = settings.audit_history && self.sanitizer.policy.evidence;
+        let histories = if has_history { self.histories(finished) } else { Vec::new() };
+
+        for (index, assessed) in finished.conversations.iter_mut().enumerate() {
+            let report = &mut assessed.report;
+            report.diverted = diverted.as_ref().map(|path| path.to_string_lossy().into_owned());
+            if let Some(receipt) = &mut report.receipt {
+                (receipt.original_record_sha256, receipt.sanitized_record_sha256) = (read.clone(), written.clone());
+                receipt.partial = !settings.ids.is_empty();
+            }
+            if self.audit.is_some() {
+                finished.papers.entries.push(Entry::of(report, histories.get(index).map(String::as_str)));
+                report.receipt.take_if(|_| !settings.writes);
+            }
+        }
+        finished.papers.diverted = diverted;
+    }
+
+    /// For each report, the bytes that its `sanitized_sha256` covers.
+    fn histories(&self, finished: &Finished) -> Vec<String> {
+        let text = String::from_utf8_lossy(finished.sanitized());
+        if finished.count == 1 {
+            return vec![text.into_owned()];
+        } else if self.settings.envelope {
+            return text.split('\n').map(str::to_owned).collect();
+        }
+        // The engine has read this very text, so reading it again does not fail.
+        let Ok(document) = Document::parse(&text, finished.record.place == Place::Sequence) else { return Vec::new() };
+        let all = format::read(document.root(), &self.sanitizer.policy.hints).unwrap_or_default();
+        let selected = finished.conversations.iter().filter_map(|assessed| all.get(assessed.report.conversation));
+        selected.map(|conversation| conversation.layout.root.raw().to_owned()).collect()
+    }
+}
+
+/// One input's audit entries and diverted records, on their way out.
+pub(super) struct AuditTrail<'r> {
+    run: &'r Run<'r>,
+    entries: Vec<u8>,
+    /// Entries from before the input showed that it holds conversations.
+    held: Option<SpooledTempFile>,
+    is_synced: bool,
+    diversions: Vec<Diversion>,
+}
+
+impl<'r> AuditTrail<'r> {
+    pub fn new(run: &'r Run<'r>) -> Self {
+        Self { run, entries: Vec::new(), held: None, is_synced: true, diversions: Vec::new() }
+    }
+
+    /// Takes a record whose reports have their positions. `report` is their lines, or its failure's.
+    pub fn record(&mut self, finished: &Finished, report: &[u8]) {
+        for (entry, assessed) in finished.papers.entries.iter().zip(&finished.conversations) {
+            self.enter(entry, &assessed.report.source, Some(assessed.report.conversation));
+        }
+        if let Some(path) = finished.papers.diverted.clone() {
+            self.diversions.push(Diversion { path, record: finished.record.bytes.clone(), report: report.to_vec() });
+        }
+    }
+
+    pub fn fail(&mut self, failure: &Failure) {
+        if self.run.audit.is_some() {
+            self.enter(&Entry::of_failure(failure), &failure.source, failure.conversation);
+        }
+    }
+
+    fn enter(&mut self, entry: &Entry, source: &str, conversation: Option<usize>) {
+        let command = if self.run.settings.writes { "sanitize" } else { "check" };
+        entry.write(command, source, conversation, &mut self.entries);
+    }
+
+    /// Keeps what there is until it is known that the input is not skipped.
+    pub fn hold(&mut self) -> io::Result<()> {
+        if !self.entries.is_empty() {
+            self.held.get_or_insert_with(spool).write_all(&std::mem::take(&mut self.entries))?;
+        }
+        Ok(())
+    }
+
+    /// Forgets what has not been released.
+    pub fn withdraw(&mut self) {
+        *self = Self::new(self.run);
+    }
+
+    /// Logs the entries, then writes the diverted records. When output `is_due`, the log is on disk afterwards.
+    pub fn release(&mut self, is_due: bool, input: Option<&Metadata>) -> io::Result<()> {
+        if let Some(log) = &self.run.audit {
+            if self.held.is_some() || !self.entries.is_empty() {
+                let (mut held, entries) = (self.held.take().unwrap_or_else(spool), std::mem::take(&mut self.entries));
+                held.rewind()?;
+                log.append(BufReader::new(held.chain(&entries[..])))?;
+                self.is_synced = false;
+            }
+            if !self.is_synced && (is_due || !self.diversions.is_empty()) {
+                log.sync()?;
+                self.is_synced = true;
+            }
+        }
+        let permissions: Option<Permissions> = input.map(permissions_of);
+        self.diversions.drain(..).try_for_each(|diversion| diversion.commit(permissions.as_ref()))
+    }
+}

@@ -1,0 +1,234 @@
+//! Takes one input's finished records in order, and decides at its end what becomes of its files.
+
+use std::fs::Metadata;
+use std::io::{self, Write};
+
+use super::audit_trail::AuditTrail;
+use super::console::Account;
+use super::output::Output;
+use super::plan::Input;
+use super::staged::{Staged, permissions_of};
+use super::work::{Finished, Piece};
+use super::{Listing, Run};
+use unplant_core::format;
+use unplant_core::schema::{Failure, Report, SCHEMA_VERSION};
+use unplant_store::input::Compression;
+use unplant_view::diff;
+use unplant_view::sarif;
+
+const NO_CONVERSATION: &str = "no conversation found; if the file holds one, say how to read it with \
+    --input-format, --messages-pointer, --id-pointer or --role-map, or else pass --allow-empty";
+
+pub(super) struct Sink<'r> {
+    run: &'r Run<'r>,
+    index: usize,
+    input: &'r Input,
+    /// The file before it was read.
+    metadata: Option<Metadata>,
+    output: Option<Output>,
+    report: Option<Staged>,
+    /// Report lines on their way to `report` and the listing.
+    lines: Vec<u8>,
+    account: Account,
+    audit_trail: AuditTrail<'r>,
+    /// The position of the next conversation.
+    position: usize,
+    /// The input is known not to be skipped: it has shown a conversation or a failure.
+    is_live: bool,
+    /// Why its output cannot be written.
+    fault: Option<String>,
+}
+
+impl<'r> Sink<'r> {
+    pub fn new(run: &'r Run<'r>, index: usize) -> Self {
+        let (input, settings) = (&run.plan.inputs[index], run.settings);
+        Self {
+            run,
+            index,
+            input,
+            metadata: None,
+            output: None,
+            report: None,
+            lines: Vec::new(),
+            account: Account::default(),
+            audit_trail: AuditTrail::new(run),
+            position: 0,
+            // A pipeline that allows an empty input still expects its output.
+            is_live: settings.writes && settings.allow_empty && input.is_named && settings.ids.is_empty(),
+            fault: None,
+        }
+    }
+
+    /// Prepares the outputs of an input that could be opened.
+    pub fn start(&mut self, compression: Compression, metadata: Option<Metadata>) -> Result<(), String> {
+        let settings = self.run.settings;
+        self.metadata = metadata;
+        if settings.writes {
+            if self.metadata.is_none() && !self.input.is_stdin() && settings.out_dir.is_none() {
+                return Err("it is not a regular file; pipe it to `unplant sanitize -` or pass --out-dir".to_owned());
+            }
+            let output = Output::new(self.input.output(), compression, settings.envelope);
+            self.output = Some(output.map_err(|error| error.to_string())?);
+            self.report = self.input.report(settings).map(Staged::new);
+        }
+        Ok(())
+    }
+
+    /// Takes the next batch. Returns false once nothing more can be written.
+    pub fn accept(&mut self, pieces: Vec<Piece>) -> bool {
+        if self.fault.is_none() {
+            let written = pieces.into_iter().try_for_each(|piece| match (piece, &mut self.output) {
+                (Piece::Record(finished), _) => self.record(finished),
+                (Piece::Glue(glue), Some(output)) => output.glue(&glue),
+                (Piece::Glue(_), None) => Ok(()),
+            });
+            self.fault = written.and_then(|()| self.hand_on()).err().map(|error| error.to_string());
+        }
+        self.fault.is_none()
+    }
+
+    /// Everything that is done for each record, in the order of the input, starts here.
+    fn record(&mut self, mut finished: Finished) -> io::Result<()> {
+        let settings = self.run.settings;
+        let first_line = self.lines.len();
+        if let Some(cause) = finished.failure.take() {
+            let diverted = finished.papers.diverted.as_ref().map(|path| path.to_string_lossy().into_owned());
+            self.fail(Some((self.position, finished.record.start.line)), cause, diverted);
+        }
+        for (index, assessed) in finished.conversations.iter_mut().enumerate() {
+            assessed.report.conversation += self.position;
+            self.is_live |= assessed.report.format != format::UNKNOWN;
+            self.account.tally.count(&assessed.report, assessed.clean, &settings.ids);
+            self.account.tally.suppressed += assessed.suppressed;
+            if let Some(line) = finished.lines.get(index) {
+                line.write(assessed.report.conversation, &mut self.lines);
+            }
+        }
+        self.audit_trail.record(&finished, &self.lines[first_line..]);
+        self.list(&finished)?;
+        self.position += finished.count;
+
+        let is_kept = !finished.conversations.is_empty() && finished.papers.diverted.is_none();
+        match &mut self.output {
+            Some(output) if is_kept => output.keep(&finished.record, finished.sanitized()),
+            Some(output) => output.leave_out(&finished.record),
+            None => Ok(()),
+        }
+    }
+
+    /// Shows a record's findings in the forms that need its bytes.
+    fn list(&mut self, finished: &Finished) -> io::Result<()> {
+        let (record, policy) = (&finished.record, &self.run.sanitizer.policy);
+        let reports = finished.conversations.iter().map(|assessed| &assessed.report);
+        let all = || reports.clone().collect::<Vec<&Report>>();
+        let text = match (self.run.settings.listing, &finished.output) {
+            (Listing::Text, _) => self.run.console.text.findings(record, reports),
+            (Listing::Diff, Some(output)) => diff::render(record, output, &all(), policy.evidence),
+            (Listing::Sarif, _) => {
+                sarif::results(record, self.position, &all(), &policy.hints, &mut self.lines);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        self.account.listing.write_all(text.as_bytes())
+    }
+
+    /// Reports the record at a position and line or, without one, the whole input.
+    fn fail(&mut self, record: Option<(usize, usize)>, error: String, diverted: Option<String>) {
+        let (conversation, line) = record.unzip();
+        let failure =
+            Failure { schema: SCHEMA_VERSION, source: self.input.source(), conversation, line, error, diverted };
+        serde_json::to_writer(&mut self.lines, &failure).expect("a failure is always valid JSON");
+        self.lines.push(b'\n');
+        self.audit_trail.fail(&failure);
+        self.account.fail(failure);
+        self.is_live = true;
+    }
+
+    /// Whether results are shown as they come. Those of a file that is written wait until it is.
+    fn streams(&self) -> bool {
+        self.is_live && (!self.run.settings.writes || self.input.is_stdin())
+    }
+
+    fn hand_on(&mut self) -> io::Result<()> {
+        match self.is_live {
+            true => self.audit_trail.release(self.run.settings.writes && self.streams(), self.metadata.as_ref())?,
+            false => self.audit_trail.hold()?,
+        }
+        self.write_lines()?;
+        if let Some(output) = &mut self.output {
+            output.drain(self.is_live)?;
+        }
+        if self.streams() {
+            self.run.console.offer(self.index, &mut self.account);
+        }
+        Ok(())
+    }
+
+    fn write_lines(&mut self) -> io::Result<()> {
+        let lines = std::mem::take(&mut self.lines);
+        if matches!(self.run.settings.listing, Listing::Json | Listing::Sarif) {
+            self.account.listing.write_all(&lines)?;
+        }
+        self.report.as_mut().map_or(Ok(()), |report| report.write_all(&lines))
+    }
+
+    /// Ends the input, which was read to its `end` or failed there.
+    pub fn conclude(mut self, end: Result<(), String>) {
+        let settings = self.run.settings;
+        let is_required = self.input.is_named && !settings.allow_empty && settings.ids.is_empty();
+        let result = match self.fault.take().map_or(end, Err) {
+            Ok(()) if self.is_live => self.commit().map_err(|error| error.to_string()),
+            Ok(()) if is_required => {
+                self.report = None;
+                Err(NO_CONVERSATION.to_owned())
+            }
+            Ok(()) => {
+                self.account = Account::default();
+                self.account.tally.skipped = 1;
+                Ok(())
+            }
+            failed => failed,
+        };
+        if let Err(fault) = result {
+            self.abandon(fault);
+        }
+        self.account.tally.files = 1 - self.account.tally.skipped;
+        self.run.console.conclude(self.index, self.account);
+    }
+
+    /// Both files are complete before either appears, and the report comes last.
+    fn commit(&mut self) -> io::Result<()> {
+        self.audit_trail.release(true, self.metadata.as_ref())?;
+        let has_content = self.account.tally.failures == 0 || self.account.tally.records() > 0;
+        let mut output = self.output.take().filter(|_| has_content || self.input.is_stdin());
+        output.as_mut().map_or(Ok(()), Output::seal)?;
+        self.report.as_mut().map_or(Ok(()), Staged::flush)?;
+        if let (Some(before), true) = (&self.metadata, self.run.settings.writes) {
+            let state = |file: &Metadata| (file.len(), file.modified().ok());
+            if !self.input.path.metadata().is_ok_and(|now| state(&now) == state(before)) {
+                return Err(io::Error::other("the file changed while it was read; run again once it is complete"));
+            }
+        }
+        let permissions = self.metadata.as_ref().map(permissions_of);
+        output.map_or(Ok(()), |output| output.commit(permissions.clone()))?;
+        self.report.take().map_or(Ok(()), |report| report.commit(permissions))
+    }
+
+    /// Withdraws the output, and the receipts for it, and reports `fault` in their place.
+    fn abandon(&mut self, fault: String) {
+        self.output = None;
+        self.lines.clear();
+        self.report = self.report.take().and_then(|_| self.input.report(self.run.settings)).map(Staged::new);
+        if !self.streams() {
+            self.account.withdraw();
+        }
+        self.audit_trail.withdraw();
+        self.fail(None, fault, None);
+        // Where this fails too, the fault is still on stderr and in the exit code.
+        let _ = self.audit_trail.release(true, None);
+        let permissions = self.metadata.as_ref().map(permissions_of);
+        let _ =
+            self.write_lines().and_then(|()| self.report.take().map_or(Ok(()), |report| report.commit(permissions)));
+    }
+}

@@ -1,0 +1,112 @@
+//! The part of a run that any thread can do: records go through the engine, and reports become JSON.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::audit_trail::Papers;
+use super::{Listing, Run};
+use unplant_core::engine::{Assessed, Processed, Request};
+use unplant_core::error::Error;
+use unplant_store::input::{Frame, Place, Record};
+
+const USUAL_REPORT_BYTES: usize = 768;
+
+#[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
+pub(super) enum Piece {
+    Glue(Vec<u8>),
+    Record(Finished),
+}
+
+/// A record after the engine.
+pub(super) struct Finished {
+    /// Its original bytes, and where they lie in the input.
+    pub record: Record,
+    /// None when it equals the original.
+    pub output: Option<String>,
+    /// Why it is left out.
+    pub failure: Option<String>,
+    /// Those that `--id` selects. The sink gives each report its position in the input.
+    pub conversations: Vec<Assessed>,
+    /// How many positions the record takes up.
+    pub count: usize,
+    /// Each report as JSON, when any is to be written.
+    pub lines: Vec<UnnumberedLine>,
+    pub papers: Papers,
+}
+
+/// A report's line. Its position depends on every record before it, so that is filled in last.
+pub(super) struct UnnumberedLine {
+    json: Vec<u8>,
+    number: std::ops::Range<usize>,
+}
+
+impl Finished {
+    pub fn sanitized(&self) -> &[u8] {
+        self.output.as_ref().map_or(&self.record.bytes, |output| output.as_bytes())
+    }
+}
+
+impl UnnumberedLine {
+    fn new(assessed: &Assessed) -> Self {
+        // Inside a string these quotes would be escaped, so the first match is the field.
+        const KEY: &str = ",\"conversation\":";
+        let mut json = Vec::with_capacity(USUAL_REPORT_BYTES);
+        serde_json::to_writer(&mut json, &assessed.report).expect("a report is always valid JSON");
+        let start = memchr::memmem::find(&json, KEY.as_bytes()).expect("a report has a position") + KEY.len();
+        let digits = json[start..].iter().copied().take_while(u8::is_ascii_digit).count();
+        Self { json, number: start..start + digits }
+    }
+
+    pub fn write(&self, position: usize, lines: &mut Vec<u8>) {
+        for part in
+            [&self.json[..self.number.start], position.to_string().as_bytes(), &self.json[self.number.end..], b"\n"]
+        {
+            lines.extend_from_slice(part);
+        }
+    }
+}
+
+impl Run<'_> {
+    pub(super) fn finish(&self, frame: Frame, source: &str) -> Piece {
+        let record = match frame {
+            Frame::Glue(glue) => return Piece::Glue(glue),
+            Frame::Record(record) => record,
+        };
+        let (Processed { output, mut conversations, count }, failure) = match self.process(&record) {
+            Ok(processed) => (processed, None),
+            Err(failure) => (Processed { output: None, conversations: Vec::new(), count: 1 }, Some(failure)),
+        };
+        conversations.iter_mut().for_each(|assessed| source.clone_into(&mut assessed.report.source));
+        let is_withheld = matches!(failure, Some(Error::Withheld(_)));
+        let (failure, lines, papers) = (failure.map(|error| error.to_string()), Vec::new(), Papers::default());
+        let mut finished = Finished { record, output, failure, conversations, count, lines, papers };
+        self.issue_papers(&mut finished, source, is_withheld);
+        if self.settings.writes || self.settings.listing == Listing::Json {
+            finished.lines = finished.conversations.iter().map(UnnumberedLine::new).collect();
+        }
+        Piece::Record(finished)
+    }
+
+    pub(super) fn process(&self, record: &Record) -> Result<Processed, Error> {
+        let (text, settings) = (record.text().map_err(Error::Unreadable)?, self.settings);
+        let request = Request {
+            sequence: record.place == Place::Sequence,
+            receipts: settings.writes || self.audit.is_some(),
+            excerpts: !settings.writes && settings.listing != Listing::Json || self.audit.is_some(),
+            envelope: settings.envelope,
+            ids: &settings.ids,
+        };
+        let attempt = || {
+            let processed = self.sanitizer.process(text, request)?;
+            // A record is written whole, so what shares it with a selected conversation is scanned too.
+            if settings.writes && !settings.envelope && (1..processed.count).contains(&processed.conversations.len()) {
+                return self.sanitizer.process(text, Request { ids: &[], ..request });
+            }
+            Ok(processed)
+        };
+        match catch_unwind(AssertUnwindSafe(attempt)) {
+            Ok(Err(Error::Unreadable(cause))) => Err(Error::Unreadable(record.diagnose().unwrap_or(cause))),
+            Ok(result) => result,
+            Err(_) => Err(Error::Withheld("an internal error stopped the scan; please report it".to_owned())),
+        }
+    }
+}

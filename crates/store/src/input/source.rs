@@ -1,0 +1,73 @@
+//! Turns a stream of any supported compression and encoding into UTF-8.
+
+use std::io::{self, Cursor, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Compression {
+    None,
+    Gzip,
+    Zstd,
+}
+
+pub struct Source {
+    pub compression: Compression,
+    bytes: Box<dyn Read + Send>,
+}
+
+impl Source {
+    /// Goes by the first bytes, never by a file name.
+    pub fn new(mut raw: impl Read + Send + 'static) -> io::Result<Self> {
+        let mut magic = Vec::with_capacity(4);
+        raw.by_ref().take(4).read_to_end(&mut magic)?;
+        let compression = match magic[..] {
+            [0x1f, 0x8b, ..] => Compression::Gzip,
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Compression::Zstd,
+            _ => Compression::None,
+        };
+        if let Some(refusal) = refusal(&magic) {
+            return Err(io::Error::other(refusal));
+        }
+        let raw = Cursor::new(magic).chain(raw);
+        let plain: Box<dyn Read + Send> = match compression {
+            Compression::None => Box::new(raw),
+            Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(raw)),
+            Compression::Zstd => Box::new(zstd::Decoder::new(raw)?),
+        };
+        let bytes = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(plain));
+        Ok(Self { compression, bytes })
+    }
+}
+
+/// Its errors are whole sentences for the user.
+impl Read for Source {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let error = match self.bytes.read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => error,
+                count => return count,
+            };
+            return Err(io::Error::other(match self.compression {
+                Compression::None => format!("cannot read: {error}"),
+                Compression::Gzip => format!("the gzip archive is cut or damaged: {error}"),
+                Compression::Zstd => format!("the zstd archive is cut or damaged: {error}"),
+            }));
+        }
+    }
+}
+
+/// Names what users are likely to bring by mistake, which would otherwise fail line by line.
+fn refusal(magic: &[u8]) -> Option<&'static str> {
+    match magic {
+        [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] | [1..0x80, 0, 0, 0] => Some("it is UTF-32; convert it to UTF-8"),
+        [1..0x80, 0, 1..0x80, 0] | [0, 1..0x80, 0, 1..0x80] => {
+            Some("it is UTF-16 without a byte order mark; convert it to UTF-8")
+        }
+        b"PK\x03\x04" => Some("it is a zip archive; unpack it first"),
+        b"\xfd7zX" | [b'B', b'Z', b'h', b'1'..=b'9'] => Some("only gzip and zstd are read; decompress it first"),
+        b"PAR1" => Some("it is a Parquet file; export it as JSON Lines first"),
+        _ => None,
+    }
+}

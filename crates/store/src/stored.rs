@@ -1,0 +1,45 @@
+//! Reads a report back from a file.
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+
+use crate::input::{DEFAULT_MAX_RECORD_BYTES, Frame, Reader, Source, Stop};
+use unplant_core::format::Hints;
+use unplant_core::schema::SCHEMA_VERSION;
+
+/// What every line has, and what tells a failure from a report.
+#[derive(Deserialize)]
+struct Header {
+    schema: u32,
+    error: Option<serde::de::IgnoredAny>,
+}
+
+/// Gives `take` each line of the report at `path` (`-` is stdin), and whether that line is a failure.
+/// The file may be compressed, in UTF-16 or indented, as any input may.
+pub fn each_line(path: &Path, mut take: impl FnMut(&str, bool) -> Result<()>) -> Result<()> {
+    let source = if path == "-" { Source::new(std::io::stdin()) } else { File::open(path).and_then(Source::new) };
+    let source = source.with_context(|| format!("cannot read {}", path.display()))?;
+    let hints = Hints::default();
+    let mut reader = Reader::new(source, DEFAULT_MAX_RECORD_BYTES, &hints);
+    loop {
+        let record = match reader.next(true) {
+            Ok(Some(Frame::Record(record))) => record,
+            Ok(Some(Frame::Glue(_))) | Err(Stop::Pause) => continue,
+            Ok(None) => return Ok(()),
+            Err(Stop::Fault(fault)) => bail!("{}: {fault}", path.display()),
+        };
+        let taken = record.text().map_err(|cause| anyhow!(cause)).and_then(|line| {
+            let Ok(Header { schema, error }) = serde_json::from_str(line) else {
+                bail!("not a line of a report, as `sanitize` and `check --format json` write them");
+            };
+            if schema != SCHEMA_VERSION {
+                bail!("report version {schema} is not supported; this unplant reads version {SCHEMA_VERSION}");
+            }
+            take(line, error.is_some())
+        });
+        taken.with_context(|| format!("{}:{}", path.display(), record.start.line))?;
+    }
+}
