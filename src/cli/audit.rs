@@ -10,7 +10,7 @@ use super::options::one_of;
 use unplant_core::vocabulary::Risk;
 use unplant_core::wording::{counted, escape};
 use unplant_run::audit::{self, Inspection, Lines, Summary};
-use unplant_run::run::{print_error, print_warning};
+use unplant_run::{print_error, print_warning};
 
 const VERIFY_EXAMPLES: &str = "\
 Examples:

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::help;
 use super::options::{PolicyOptions, RunOptions, execute};
-use unplant_run::run::{Listing, Settings};
+use unplant_run::{Listing, Settings};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use unplant_run::run::print_error;
+use unplant_run::print_error;
 
 const EXIT_CODES: &str = "\
 Exit codes:

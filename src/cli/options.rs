@@ -15,9 +15,9 @@ use unplant_core::engine::Sanitizer;
 use unplant_core::format;
 use unplant_core::policy::Policy;
 use unplant_core::vocabulary::{Action, Risk, Speaker};
-use unplant_run::run::{self, FailOn, Plan, Settings, Tally};
-use unplant_store::baseline;
+use unplant_run::{FailOn, Plan, Settings, Tally};
 use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
+use unplant_store::reports;
 
 const LEVELS: [&str; 4] = ["low", "medium", "high", "critical"];
 
@@ -142,7 +142,7 @@ impl PolicyOptions {
         policy.threshold = self.threshold;
         policy.severities = self.severity.iter().cloned().collect();
         policy.system_prompt = self.system_prompt.as_deref().map(read_text).transpose()?;
-        policy.baseline = baseline::fingerprints(&self.baseline)?;
+        policy.baseline = reports::fingerprints(&self.baseline)?;
         policy.evidence = !self.no_evidence;
         for path in &self.rules {
             policy.rules.extend(rule_files(path)?.iter().map(|file| read_text(file)).collect::<Result<Vec<_>>>()?);
@@ -196,7 +196,7 @@ pub(super) fn thread_count(jobs: Option<NonZeroU16>) -> usize {
 }
 
 pub(super) fn execute(settings: &Settings, sanitizer: &Sanitizer) -> Result<Tally> {
-    run::run(settings, sanitizer, &Plan::new(settings).map_err(usage)?)
+    unplant_run::run(settings, sanitizer, &Plan::new(settings).map_err(usage)?)
 }
 
 /// Reads a text file in UTF-8 or, given a byte order mark, UTF-16.

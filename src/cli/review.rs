@@ -11,7 +11,7 @@ use super::usage;
 use unplant_core::engine::Sanitizer;
 use unplant_core::policy::Policy;
 use unplant_core::wording::{counted, escape};
-use unplant_run::run::staged::Staged;
+use unplant_run::Staged;
 use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
 use unplant_view::review::{Review, Search};
 

@@ -71,7 +71,7 @@ impl Args {
             }
             examples_run += rule.matches.len() + rule.ignores.len();
             for fault in examples::faults(&sanitizer, rule) {
-                unplant_run::run::print_error(format_args!("rule {:?} {fault}", rule.id));
+                unplant_run::print_error(format_args!("rule {:?} {fault}", rule.id));
                 faults += 1;
             }
         }

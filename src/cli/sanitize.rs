@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::options::{PolicyOptions, RunOptions, execute};
 use super::{help, usage};
-use unplant_run::run::{Listing, Settings};
+use unplant_run::{Listing, Settings};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow};
 use serde_json::from_str;
 
 use unplant_core::schema::Line;
-use unplant_run::run::print_error;
-use unplant_store::input::walk;
-use unplant_store::stored;
+use unplant_run::print_error;
+use unplant_store::reports;
+use unplant_store::walk;
 use unplant_view::totals::Totals;
 
 const EXAMPLES: &str = "\
@@ -79,7 +79,7 @@ fn files(path: &Path) -> Vec<Result<PathBuf>> {
 
 /// Adds the lines of one report, up to the first that is none.
 fn add(path: &Path, totals: &mut Totals) -> Result<()> {
-    stored::each_line(path, |line, is_failure| {
+    reports::each_line(path, |line, is_failure| {
         totals.add(if is_failure { Line::Failure(from_str(line)?) } else { Line::Report(from_str(line)?) });
         Ok(())
     })

@@ -10,7 +10,7 @@ use super::usage;
 use unplant_core::detect::Detector;
 use unplant_core::policy::Policy;
 use unplant_learn::train::Vectors;
-use unplant_run::run::Staged;
+use unplant_run::Staged;
 
 const EXAMPLES: &str = "\
 The lines are those of `unplant eval`. The same files, order and seed give the same bytes.

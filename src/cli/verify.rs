@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use super::options::{PolicyOptions, byte_count, thread_count};
 use super::usage;
 use unplant_core::wording::escape;
-use unplant_run::run::print_warning;
+use unplant_run::print_warning;
 use unplant_run::verify::{Settings, verify};
 use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
 

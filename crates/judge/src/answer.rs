@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::window::Window;
+use crate::window::Window;
 use unplant_core::vocabulary::{Flag, PLACEHOLDER, Risk};
 
 /// The rule that reports each flag.
@@ -36,7 +36,7 @@ struct Claim {
 }
 
 /// A claim that was found in the conversation.
-pub(super) struct Citation {
+pub(crate) struct Citation {
     /// Index into `Transcript::texts`.
     pub text: usize,
     pub span: Range<usize>,
@@ -44,7 +44,7 @@ pub(super) struct Citation {
     pub severity: Risk,
 }
 
-pub(super) fn schema() -> Value {
+pub(crate) fn schema() -> Value {
     let claim = json!({
         "type": "object",
         "properties": {
@@ -65,7 +65,7 @@ pub(super) fn schema() -> Value {
 }
 
 /// The error goes back to the model and into the report, so it repeats nothing that the model wrote.
-pub(super) fn read(text: &str, window: &Window<'_>) -> Result<Vec<Citation>, String> {
+pub(crate) fn read(text: &str, window: &Window<'_>) -> Result<Vec<Citation>, String> {
     const OFF_SCHEMA: &str = "the JSON does not follow the schema";
     let answer: Answer = match serde_json::from_str(text) {
         // Serde would also take an array for a struct, and so `[[]]` for "clean".

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, INSTRUCTIONS, Settings, answer};
+use crate::{Api, INSTRUCTIONS, Settings, answer};
 
 /// From this version on, Anthropic's API has no temperature.
 const ANTHROPIC_WITHOUT_TEMPERATURE: &str = "2026-10-21";
 
 #[derive(Clone, Copy)]
-pub(super) struct Question<'a> {
+pub(crate) struct Question<'a> {
     pub prompt: &'a str,
     /// The first answer was malformed.
     pub is_retry: bool,
@@ -16,12 +16,12 @@ pub(super) struct Question<'a> {
 
 /// Parameters that this server has turned out to reject.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Quirks {
+pub(crate) struct Quirks {
     pub no_temperature: bool,
     pub no_max_completion_tokens: bool,
 }
 
-pub(super) struct Reply {
+pub(crate) struct Reply {
     /// The model's complete answer, or why there is none.
     pub answer: Result<String, String>,
     pub input_tokens: u64,
@@ -39,14 +39,14 @@ impl Quirks {
     }
 }
 
-pub(super) fn endpoint(settings: &Settings) -> String {
+pub(crate) fn endpoint(settings: &Settings) -> String {
     match settings.api {
         Api::Openai => format!("{}/chat/completions", settings.url),
         Api::Anthropic => format!("{}/messages", settings.url),
     }
 }
 
-pub(super) fn request(settings: &Settings, question: Question<'_>, quirks: Quirks) -> Value {
+pub(crate) fn request(settings: &Settings, question: Question<'_>, quirks: Quirks) -> Value {
     let (user, schema) = (json!({"role": "user", "content": question.prompt}), answer::schema());
     let limit = if quirks.no_max_completion_tokens { "max_tokens" } else { "max_completion_tokens" };
     let mut body = match settings.api {
@@ -74,7 +74,7 @@ pub(super) fn request(settings: &Settings, question: Question<'_>, quirks: Quirk
     body
 }
 
-pub(super) fn reply(api: Api, body: &str) -> Reply {
+pub(crate) fn reply(api: Api, body: &str) -> Reply {
     let body: Value = serde_json::from_str(body).unwrap_or_default();
     let tokens = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
     let (stop, text, input_tokens, output_tokens) = match api {

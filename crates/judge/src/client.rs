@@ -11,9 +11,9 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, Response, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
-use super::api::{self, Question, Quirks};
-use super::traffic::Traffic;
-use super::{Api, Settings};
+use crate::api::{self, Question, Quirks};
+use crate::traffic::Traffic;
+use crate::{Api, Settings};
 use unplant_core::schema::evidence;
 
 const KEY_VARIABLE: &str = "UNPLANT_JUDGE_KEY";
@@ -23,7 +23,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(8);
 /// A server that asks for a longer pause gets no further request.
 const MAX_PAUSE: Duration = Duration::from_secs(300);
 
-pub(super) struct Client {
+pub(crate) struct Client {
     pub traffic: Traffic,
     agent: Agent,
     headers: HeaderMap,

@@ -4,20 +4,20 @@ use std::fmt;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Connection;
+use crate::Connection;
 use unplant_core::wording::counted;
 
 /// After this many exchanges in a row have used up their retries, the server counts as down.
 const MAX_OUTAGES: usize = 5;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Usage {
+pub(crate) struct Usage {
     requests: u64,
     input_tokens: u64,
     output_tokens: u64,
 }
 
-pub(super) struct Traffic {
+pub(crate) struct Traffic {
     concurrency: usize,
     max_requests: u64,
     state: Mutex<State>,
@@ -35,7 +35,7 @@ struct State {
 }
 
 /// The right to one request. Dropping it lets the next one start.
-pub(super) struct Slot<'t>(&'t Traffic);
+pub(crate) struct Slot<'t>(&'t Traffic);
 
 impl Traffic {
     pub fn new(connection: &Connection) -> Self {

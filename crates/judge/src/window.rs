@@ -19,7 +19,7 @@ const PLAIN_IDENTIFIER_BYTES: usize = 40;
 
 /// All or part of one text.
 #[derive(Clone)]
-pub(super) struct Piece<'d> {
+pub(crate) struct Piece<'d> {
     /// Index into `Transcript::texts`.
     pub text: usize,
     /// Where `content` starts in that text.
@@ -30,7 +30,7 @@ pub(super) struct Piece<'d> {
 }
 
 #[derive(Default)]
-pub(super) struct Window<'d> {
+pub(crate) struct Window<'d> {
     pub pieces: Vec<Piece<'d>>,
     bytes: usize,
 }
@@ -48,14 +48,14 @@ impl<'d> Window<'d> {
 }
 
 /// The system prompt as a JSON string: `fixed`, or else the conversation's own.
-pub(super) fn protected(transcript: &Transcript<'_>, fixed: Option<&str>) -> String {
+pub(crate) fn protected(transcript: &Transcript<'_>, fixed: Option<&str>) -> String {
     let is_operators = operators(transcript);
     let own = transcript.texts.iter().filter(|text| is_operators(text) && text.shape != Shape::Identifier);
     quoted(&fixed.map_or_else(|| own.map(|text| text.text).collect::<Vec<_>>().join("\n\n"), str::to_owned))
 }
 
 /// Windows of at most `limit` bytes of history each.
-pub(super) fn cut<'d>(transcript: &Transcript<'d>, limit: usize) -> Vec<Window<'d>> {
+pub(crate) fn cut<'d>(transcript: &Transcript<'d>, limit: usize) -> Vec<Window<'d>> {
     let (is_operators, overlap) = (operators(transcript), limit / OVERLAP_DIVISOR);
     let mut texts: Vec<(usize, &Text<'d>)> = transcript.texts.iter().enumerate().collect();
     texts.retain(|(_, text)| !is_operators(text) && !is_plumbing(text));

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use unplant_core::vocabulary::Verdict;
-use unplant_store::input::{self, Source};
+use unplant_store::{input::Source, walk};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -79,7 +79,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Labelled>> {
             continue;
         }
         for found in
-            input::walk::files(path, false).filter(|found| found.path.extension().is_none_or(|ending| ending != "json"))
+            walk::files(path, false).filter(|found| found.path.extension().is_none_or(|ending| ending != "json"))
         {
             read_file(&found.path, &mut all)?;
         }

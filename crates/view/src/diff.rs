@@ -12,7 +12,8 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 use super::text::conversation;
 use unplant_core::schema::Report;
 use unplant_core::wording::{counted, escape};
-use unplant_store::input::{Position, Record, walk};
+use unplant_store::input::{Position, Record};
+use unplant_store::walk;
 
 /// Bytes shown on each side of a change.
 const CONTEXT: usize = 48;

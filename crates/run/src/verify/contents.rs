@@ -1,7 +1,5 @@
 //! Lists the conversations that a file holds now, and scans those of a sanitized one afresh.
 
-use std::fs::File;
-use std::io;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -9,7 +7,7 @@ use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 
 use super::receipts::{Entry, Hash, Key, Side, parse_hash};
-use crate::run::STACK_BYTES;
+use crate::STACK_BYTES;
 use unplant_core::engine::{Request, Sanitizer};
 use unplant_core::format::Hints;
 use unplant_core::json::Document;
@@ -83,8 +81,7 @@ impl<'a> Lister<'a> {
             shared_records: entries.iter().filter_map(|entry| entry.record_hash(side)).collect(),
             has_others: side == Side::Original && entries.iter().any(Entry::is_partial),
         };
-        let source = if path == "-" { Source::new(io::stdin()) } else { File::open(path).and_then(Source::new) };
-        let mut reader = match source {
+        let mut reader = match Source::open(path) {
             Ok(source) => Reader::new(source, self.max_record_bytes, &self.sanitizer.policy.hints),
             Err(error) => return Contents { units: Vec::new(), fault: Some(error.to_string()) },
         };

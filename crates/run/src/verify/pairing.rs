@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::contents::Unit;
 use super::receipts::{Entry, Key, Receipts, Side};
-use unplant_store::input::walk;
+use unplant_store::walk;
 
 /// For each ending of an output's path, the shallowest sources that give it, with their depth.
 pub(super) struct Names(FxHashMap<Vec<OsString>, (usize, Vec<usize>)>);

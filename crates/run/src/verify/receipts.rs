@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use unplant_core::schema::{Failure, Receipt};
-use unplant_store::stored;
+use unplant_store::reports;
 
 pub(super) type Hash = [u8; 32];
 
@@ -77,7 +77,7 @@ struct Line {
 impl Receipts {
     pub fn read(report: &Path) -> Result<Self> {
         let (mut receipts, mut numbers) = (Self::default(), BTreeMap::new());
-        stored::each_line(report, |line, is_failure| {
+        reports::each_line(report, |line, is_failure| {
             let (name, conversation, id, diverted, fate) = if is_failure {
                 let Failure { source, conversation, line, error, diverted, .. } = serde_json::from_str(line)?;
                 (source, conversation, None, diverted, Fate::LeftOut { line, error })

@@ -1,4 +1,4 @@
-//! Bytes to records: walking, decompression and framing.
+//! Bytes to records: decompression and framing.
 //!
 //! An input is cut into [`Frame`]s which, written back in order, give the same bytes.
 
@@ -8,7 +8,6 @@ mod scan;
 mod source;
 #[cfg(test)]
 mod tests;
-pub mod walk;
 mod window;
 
 pub use group::Reader;

@@ -1,6 +1,8 @@
 //! Turns a stream of any supported compression and encoding into UTF-8.
 
+use std::fs::File;
 use std::io::{self, Cursor, Read};
+use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -17,6 +19,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// `-` is stdin.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        if path == "-" { Self::new(io::stdin()) } else { File::open(path).and_then(Self::new) }
+    }
+
     /// Goes by the first bytes, never by a file name.
     pub fn new(mut raw: impl Read + Send + 'static) -> io::Result<Self> {
         let mut magic = Vec::with_capacity(4);

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::{Absence, Entry, Review};
 use unplant_core::schema::{Line, SCHEMA_VERSION};
 use unplant_store::input::Source;
-use unplant_store::input::walk::REPORT_SUFFIX;
+use unplant_store::walk::REPORT_SUFFIX;
 
 /// More than a browser loads in reasonable time.
 const MAX_ENTRIES: usize = 100_000;

@@ -12,7 +12,8 @@ use unplant_core::engine::Sanitizer;
 use unplant_core::format;
 use unplant_core::json::Document;
 use unplant_core::schema::Report;
-use unplant_store::input::{Frame, Place, Reader, Record, Source, walk};
+use unplant_store::input::{Frame, Place, Reader, Record, Source};
+use unplant_store::walk;
 
 /// Once the timelines take this much, the remaining conversations show only their evidence.
 const MAX_TIMELINE_BYTES: usize = 192 << 20;

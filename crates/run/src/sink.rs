@@ -3,13 +3,13 @@
 use std::fs::Metadata;
 use std::io::{self, Write};
 
-use super::audit_trail::AuditTrail;
-use super::console::Account;
-use super::output::Output;
-use super::plan::Input;
-use super::staged::{Staged, permissions_of};
-use super::work::{Finished, Piece};
-use super::{Listing, Run};
+use crate::audit_trail::AuditTrail;
+use crate::console::Results;
+use crate::output::Output;
+use crate::plan::Input;
+use crate::staged::{Staged, permissions_of};
+use crate::work::{Finished, Piece};
+use crate::{Listing, Run};
 use unplant_core::format;
 use unplant_core::schema::{Failure, Report, SCHEMA_VERSION};
 use unplant_store::input::Compression;
@@ -19,7 +19,7 @@ use unplant_view::sarif;
 const NO_CONVERSATION: &str = "no conversation found; if the file holds one, say how to read it with \
     --input-format, --messages-pointer, --id-pointer or --role-map, or else pass --allow-empty";
 
-pub(super) struct Sink<'r> {
+pub(crate) struct Sink<'r> {
     run: &'r Run<'r>,
     index: usize,
     input: &'r Input,
@@ -29,7 +29,7 @@ pub(super) struct Sink<'r> {
     report: Option<Staged>,
     /// Report lines on their way to `report` and the listing.
     lines: Vec<u8>,
-    account: Account,
+    results: Results,
     audit_trail: AuditTrail<'r>,
     /// The position of the next conversation.
     position: usize,
@@ -50,7 +50,7 @@ impl<'r> Sink<'r> {
             output: None,
             report: None,
             lines: Vec::new(),
-            account: Account::default(),
+            results: Results::default(),
             audit_trail: AuditTrail::new(run),
             position: 0,
             // A pipeline that allows an empty input still expects its output.
@@ -92,14 +92,14 @@ impl<'r> Sink<'r> {
         let settings = self.run.settings;
         let first_line = self.lines.len();
         if let Some(cause) = finished.failure.take() {
-            let diverted = finished.papers.diverted.as_ref().map(|path| path.to_string_lossy().into_owned());
+            let diverted = finished.notes.diverted.as_ref().map(|path| path.to_string_lossy().into_owned());
             self.fail(Some((self.position, finished.record.start.line)), cause, diverted);
         }
         for (index, assessed) in finished.conversations.iter_mut().enumerate() {
             assessed.report.conversation += self.position;
             self.is_live |= assessed.report.format != format::UNKNOWN;
-            self.account.tally.count(&assessed.report, assessed.clean, &settings.ids);
-            self.account.tally.suppressed += assessed.suppressed;
+            self.results.tally.count(&assessed.report, assessed.clean, &settings.ids);
+            self.results.tally.suppressed += assessed.suppressed;
             if let Some(line) = finished.lines.get(index) {
                 line.write(assessed.report.conversation, &mut self.lines);
             }
@@ -108,7 +108,7 @@ impl<'r> Sink<'r> {
         self.list(&finished)?;
         self.position += finished.count;
 
-        let is_kept = !finished.conversations.is_empty() && finished.papers.diverted.is_none();
+        let is_kept = !finished.conversations.is_empty() && finished.notes.diverted.is_none();
         match &mut self.output {
             Some(output) if is_kept => output.keep(&finished.record, finished.sanitized()),
             Some(output) => output.leave_out(&finished.record),
@@ -130,7 +130,7 @@ impl<'r> Sink<'r> {
             }
             _ => return Ok(()),
         };
-        self.account.listing.write_all(text.as_bytes())
+        self.results.listing.write_all(text.as_bytes())
     }
 
     /// Reports the record at a position and line or, without one, the whole input.
@@ -141,7 +141,7 @@ impl<'r> Sink<'r> {
         serde_json::to_writer(&mut self.lines, &failure).expect("a failure is always valid JSON");
         self.lines.push(b'\n');
         self.audit_trail.fail(&failure);
-        self.account.fail(failure);
+        self.results.fail(failure);
         self.is_live = true;
     }
 
@@ -160,7 +160,7 @@ impl<'r> Sink<'r> {
             output.drain(self.is_live)?;
         }
         if self.streams() {
-            self.run.console.offer(self.index, &mut self.account);
+            self.run.console.offer(self.index, &mut self.results);
         }
         Ok(())
     }
@@ -168,7 +168,7 @@ impl<'r> Sink<'r> {
     fn write_lines(&mut self) -> io::Result<()> {
         let lines = std::mem::take(&mut self.lines);
         if matches!(self.run.settings.listing, Listing::Json | Listing::Sarif) {
-            self.account.listing.write_all(&lines)?;
+            self.results.listing.write_all(&lines)?;
         }
         self.report.as_mut().map_or(Ok(()), |report| report.write_all(&lines))
     }
@@ -184,8 +184,8 @@ impl<'r> Sink<'r> {
                 Err(NO_CONVERSATION.to_owned())
             }
             Ok(()) => {
-                self.account = Account::default();
-                self.account.tally.skipped = 1;
+                self.results = Results::default();
+                self.results.tally.skipped = 1;
                 Ok(())
             }
             failed => failed,
@@ -193,14 +193,14 @@ impl<'r> Sink<'r> {
         if let Err(fault) = result {
             self.abandon(fault);
         }
-        self.account.tally.files = 1 - self.account.tally.skipped;
-        self.run.console.conclude(self.index, self.account);
+        self.results.tally.files = 1 - self.results.tally.skipped;
+        self.run.console.conclude(self.index, self.results);
     }
 
     /// Both files are complete before either appears, and the report comes last.
     fn commit(&mut self) -> io::Result<()> {
         self.audit_trail.release(true, self.metadata.as_ref())?;
-        let has_content = self.account.tally.failures == 0 || self.account.tally.records() > 0;
+        let has_content = self.results.tally.failures == 0 || self.results.tally.records() > 0;
         let mut output = self.output.take().filter(|_| has_content || self.input.is_stdin());
         output.as_mut().map_or(Ok(()), Output::seal)?;
         self.report.as_mut().map_or(Ok(()), Staged::flush)?;
@@ -221,7 +221,7 @@ impl<'r> Sink<'r> {
         self.lines.clear();
         self.report = self.report.take().and_then(|_| self.input.report(self.run.settings)).map(Staged::new);
         if !self.streams() {
-            self.account.withdraw();
+            self.results.withdraw();
         }
         self.audit_trail.withdraw();
         self.fail(None, fault, None);

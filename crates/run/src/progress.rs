@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::Plan;
+use crate::Plan;
 
 const DELAY: Duration = Duration::from_millis(500);
 const WITH_TOTAL: &str = "{wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left";
@@ -13,7 +13,7 @@ const WITHOUT_TOTAL: &str = "{spinner} {bytes}, {bytes_per_sec}, {elapsed}";
 
 /// Counts bytes as they lie on disk, so that compressed files have a known total.
 #[derive(Clone)]
-pub(super) struct Progress(Option<ProgressBar>);
+pub(crate) struct Progress(Option<ProgressBar>);
 
 impl Progress {
     pub fn new(plan: &Plan, quiet: bool) -> Self {
@@ -56,7 +56,7 @@ impl Progress {
     }
 }
 
-pub(super) struct Watched<R> {
+pub(crate) struct Watched<R> {
     reader: R,
     progress: Progress,
 }

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use sha2::{Digest, Sha256};
 use tempfile::SpooledTempFile;
 
-use super::Run;
-use super::console::spool;
-use super::review_dir::{self, Diversion};
-use super::staged::permissions_of;
-use super::work::Finished;
+use crate::Run;
 use crate::audit::Entry;
+use crate::console::spool;
+use crate::review_dir::{self, Diversion};
+use crate::staged::permissions_of;
+use crate::work::Finished;
 use unplant_core::format;
 use unplant_core::json::Document;
 use unplant_core::schema::Failure;
@@ -21,7 +21,7 @@ use unplant_store::input::Place;
 
 /// What is known of a record besides its reports.
 #[derive(Default)]
-pub(super) struct Papers {
+pub(crate) struct AuditNotes {
     /// Its file in the review folder. It is then left out of the output.
     pub diverted: Option<PathBuf>,
     /// One for each report, when there is an audit log.
@@ -30,7 +30,7 @@ pub(super) struct Papers {
 
 impl Run<'_> {
     /// Decides whether a record is diverted and completes its reports. Any thread can do this.
-    pub(super) fn issue_papers(&self, finished: &mut Finished, source: &str, is_withheld: bool) {
+    pub(crate) fn prepare_audit(&self, finished: &mut Finished, source: &str, is_withheld: bool) {
         let settings = self.settings;
         let needs_review =
             || is_withheld || finished.conversations.iter().any(|found| found.report.decision == Decision::Review);
@@ -52,11 +52,11 @@ impl Run<'_> {
                 receipt.partial = !settings.ids.is_empty();
             }
             if self.audit.is_some() {
-                finished.papers.entries.push(Entry::of(report, histories.get(index).map(String::as_str)));
+                finished.notes.entries.push(Entry::of(report, histories.get(index).map(String::as_str)));
                 report.receipt.take_if(|_| !settings.writes);
             }
         }
-        finished.papers.diverted = diverted;
+        finished.notes.diverted = diverted;
     }
 
     /// For each report, the bytes that its `sanitized_sha256` covers.
@@ -76,7 +76,7 @@ impl Run<'_> {
 }
 
 /// One input's audit entries and diverted records, on their way out.
-pub(super) struct AuditTrail<'r> {
+pub(crate) struct AuditTrail<'r> {
     run: &'r Run<'r>,
     entries: Vec<u8>,
     /// Entries from before the input showed that it holds conversations.
@@ -92,10 +92,10 @@ impl<'r> AuditTrail<'r> {
 
     /// Takes a record whose reports have their positions. `report` is their lines, or its failure's.
     pub fn record(&mut self, finished: &Finished, report: &[u8]) {
-        for (entry, assessed) in finished.papers.entries.iter().zip(&finished.conversations) {
+        for (entry, assessed) in finished.notes.entries.iter().zip(&finished.conversations) {
             self.enter(entry, &assessed.report.source, Some(assessed.report.conversation));
         }
-        if let Some(path) = finished.papers.diverted.clone() {
+        if let Some(path) = finished.notes.diverted.clone() {
             self.diversions.push(Diversion { path, record: finished.record.bytes.clone(), report: report.to_vec() });
         }
     }

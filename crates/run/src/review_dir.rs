@@ -9,20 +9,21 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::staged::Staged;
-use unplant_store::input::{Place, Record, walk};
+use crate::staged::Staged;
+use unplant_store::input::{Place, Record};
+use unplant_store::walk;
 
 const STEM_CHARS: usize = 40;
 
 /// A record as it was read, and the lines of its report.
-pub(super) struct Diversion {
+pub(crate) struct Diversion {
     pub path: PathBuf,
     pub record: Vec<u8>,
     pub report: Vec<u8>,
 }
 
 /// Where `record` goes, such as `review/chats-17-9f2c41d07be3a655.json` for line 17 of `chats.jsonl`.
-pub(super) fn path_for(folder: &Path, source: &str, record: &Record) -> PathBuf {
+pub(crate) fn path_for(folder: &Path, source: &str, record: &Record) -> PathBuf {
     let name = Path::new(source).file_prefix().filter(|name| *name != "-");
     let name = name.map_or("stdin".into(), |name| name.to_string_lossy());
     let stem: String =

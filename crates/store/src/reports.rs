@@ -1,7 +1,7 @@
-//! Reads a report back from a file.
+//! Reads stored reports back.
 
-use std::fs::File;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
@@ -20,8 +20,7 @@ struct Header {
 /// Gives `take` each line of the report at `path` (`-` is stdin), and whether that line is a failure.
 /// The file may be compressed, in UTF-16 or indented, as any input may.
 pub fn each_line(path: &Path, mut take: impl FnMut(&str, bool) -> Result<()>) -> Result<()> {
-    let source = if path == "-" { Source::new(std::io::stdin()) } else { File::open(path).and_then(Source::new) };
-    let source = source.with_context(|| format!("cannot read {}", path.display()))?;
+    let source = Source::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let hints = Hints::default();
     let mut reader = Reader::new(source, DEFAULT_MAX_RECORD_BYTES, &hints);
     loop {
@@ -42,4 +41,25 @@ pub fn each_line(path: &Path, mut take: impl FnMut(&str, bool) -> Result<()>) ->
         });
         taken.with_context(|| format!("{}:{}", path.display(), record.start.line))?;
     }
+}
+
+/// The fingerprint of every finding in `reports`. A baseline's line may hold no more than those and its `schema`.
+pub fn fingerprints(reports: &[PathBuf]) -> Result<BTreeSet<String>> {
+    #[derive(Deserialize)]
+    struct Line {
+        security_flags: Vec<Flag>,
+    }
+    #[derive(Deserialize)]
+    struct Flag {
+        fingerprint: String,
+    }
+    let mut fingerprints = BTreeSet::new();
+    for report in reports {
+        each_line(report, |line, is_failure| {
+            let flags = if is_failure { Vec::new() } else { serde_json::from_str::<Line>(line)?.security_flags };
+            fingerprints.extend(flags.into_iter().map(|flag| flag.fingerprint));
+            Ok(())
+        })?;
+    }
+    Ok(fingerprints)
 }

@@ -10,11 +10,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use super::ordered::Ordered;
-use super::plan::Input;
-use super::sink::Sink;
-use super::work::Piece;
-use super::{Run, lock, staged};
+use crate::ordered::Ordered;
+use crate::plan::Input;
+use crate::sink::Sink;
+use crate::work::Piece;
+use crate::{Run, lock, staged};
 use unplant_store::input::{Compression, Frame, Reader, Source, Stop};
 
 const BATCH_BYTES: usize = 64 << 10;
@@ -45,23 +45,23 @@ struct Job<'r> {
 }
 
 #[derive(Default)]
-struct Board<'r> {
+struct Queue<'r> {
     next: usize,
     /// How many inputs are taken and not yet in `open`.
     opening: usize,
     open: BTreeMap<usize, Arc<Job<'r>>>,
 }
 
-struct Crew<'r> {
+struct Workers<'r> {
     run: &'r Run<'r>,
-    board: Mutex<Board<'r>>,
+    queue: Mutex<Queue<'r>>,
     changed: Condvar,
 }
 
-pub(super) fn work_through<'r>(run: &'r Run<'r>) -> anyhow::Result<()> {
-    let crew = Crew { run, board: Mutex::default(), changed: Condvar::new() };
+pub(crate) fn work_through<'r>(run: &'r Run<'r>) -> anyhow::Result<()> {
+    let workers = Workers { run, queue: Mutex::default(), changed: Condvar::new() };
     // The other workers would wait for ever for a batch that a panic took with it.
-    let work = || catch_unwind(AssertUnwindSafe(|| crew.work())).unwrap_or_else(|_| staged::exit(1));
+    let work = || catch_unwind(AssertUnwindSafe(|| workers.work())).unwrap_or_else(|_| staged::exit(1));
     let is_tiny = |input: &Input| input.path.metadata().is_ok_and(|file| file.is_file() && file.len() < 16 << 10);
     if run.settings.jobs == 1
         || matches!(&run.plan.inputs[..], [only] if is_tiny(only) && run.sanitizer.judge.is_none())
@@ -77,36 +77,36 @@ pub(super) fn work_through<'r>(run: &'r Run<'r>) -> anyhow::Result<()> {
     Ok(())
 }
 
-impl<'r> Crew<'r> {
+impl<'r> Workers<'r> {
     fn work(&self) {
         while let Some((index, job)) = self.assign() {
             while job.step(self.run) {}
-            lock(&self.board).open.remove(&index);
+            lock(&self.queue).open.remove(&index);
             self.changed.notify_all();
         }
     }
 
     fn assign(&self) -> Option<(usize, Arc<Job<'r>>)> {
-        let mut board = lock(&self.board);
+        let mut queue = lock(&self.queue);
         loop {
-            let index = board.next;
+            let index = queue.next;
             let is_left = index < self.run.plan.inputs.len();
             if is_left && self.run.console.has_room_for(index) {
-                board.next += 1;
-                board.opening += 1;
-                drop(board);
+                queue.next += 1;
+                queue.opening += 1;
+                drop(queue);
                 let job = Job::open(self.run, index).map(Arc::new);
-                board = lock(&self.board);
-                board.opening -= 1;
+                queue = lock(&self.queue);
+                queue.opening -= 1;
                 self.changed.notify_all();
                 if let Some(job) = job {
-                    board.open.insert(index, Arc::clone(&job));
+                    queue.open.insert(index, Arc::clone(&job));
                     return Some((index, job));
                 }
-            } else if let Some((&index, job)) = board.open.iter().min_by_key(|(_, job)| Arc::strong_count(job)) {
+            } else if let Some((&index, job)) = queue.open.iter().min_by_key(|(_, job)| Arc::strong_count(job)) {
                 return Some((index, Arc::clone(job)));
-            } else if is_left || board.opening > 0 {
-                board = self.changed.wait(board).unwrap_or_else(PoisonError::into_inner);
+            } else if is_left || queue.opening > 0 {
+                queue = self.changed.wait(queue).unwrap_or_else(PoisonError::into_inner);
             } else {
                 return None;
             }
@@ -202,7 +202,7 @@ fn open(run: &Run<'_>, input: &Input) -> io::Result<(Source, Option<Metadata>)> 
 }
 
 impl<'r> Run<'r> {
-    pub(super) fn reader(&self, source: Source) -> Reader<'r> {
+    pub(crate) fn reader(&self, source: Source) -> Reader<'r> {
         Reader::new(source, self.settings.max_record_bytes, &self.sanitizer.policy.hints)
     }
 }

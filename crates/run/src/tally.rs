@@ -41,11 +41,11 @@ pub struct Tally {
     risks: [usize; LEVELS.len()],
     unclean: [usize; LEVELS.len()],
     /// Those of `--id` that were seen.
-    pub(super) ids: BTreeSet<String>,
+    pub(crate) ids: BTreeSet<String>,
 }
 
 impl Tally {
-    pub(super) fn count(&mut self, report: &Report, clean: bool, wanted_ids: &[String]) {
+    pub(crate) fn count(&mut self, report: &Report, clean: bool, wanted_ids: &[String]) {
         self.risks[report.risk_level as usize] += 1;
         self.unclean[report.risk_level as usize] += usize::from(!clean);
         self.unknown += usize::from(report.format == format::UNKNOWN);
@@ -54,7 +54,7 @@ impl Tally {
         self.ids.extend(report.id.as_ref().filter(|id| wanted_ids.contains(id)).cloned());
     }
 
-    pub(super) fn add(&mut self, other: Self) {
+    pub(crate) fn add(&mut self, other: Self) {
         self.files += other.files;
         self.skipped += other.skipped;
         self.resumed += other.resumed;
@@ -71,7 +71,7 @@ impl Tally {
     }
 
     /// How many reports there are, failures aside.
-    pub(super) fn records(&self) -> usize {
+    pub(crate) fn records(&self) -> usize {
         self.risks.iter().sum()
     }
 

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use super::lock;
+use crate::lock;
 
 /// No new batch starts while those under way hold this much input.
 const BUDGET: usize = 16 << 20;
 
 /// A batch's turn.
-pub(super) struct Ticket {
+pub(crate) struct Ticket {
     number: usize,
     bytes: usize,
 }
 
-pub(super) struct Ordered<Batch, Sink> {
+pub(crate) struct Ordered<Batch, Sink> {
     state: Mutex<State<Batch, Sink>>,
     has_room: Condvar,
     max_batches: usize,

@@ -8,8 +8,8 @@ use std::sync::{Mutex, RwLock};
 
 use tempfile::NamedTempFile;
 
-use super::lock;
-use super::plan::parent;
+use crate::lock;
+use crate::plan::parent;
 
 const PREFIX: &str = ".unplant-";
 const SUFFIX: &str = ".partial";
@@ -117,7 +117,7 @@ pub fn exit(code: u8) -> ! {
 }
 
 /// SIGHUP is left alone, so that `nohup` keeps its meaning.
-pub(super) fn clean_up_on_interrupt() -> io::Result<()> {
+pub(crate) fn clean_up_on_interrupt() -> io::Result<()> {
     #[cfg(unix)]
     {
         use signal_hook::consts::{SIGINT, SIGTERM};
@@ -128,7 +128,7 @@ pub(super) fn clean_up_on_interrupt() -> io::Result<()> {
 }
 
 /// Removes the unfinished files that a killed run left in `folder`.
-pub(super) fn remove_abandoned(folder: &Path) {
+pub(crate) fn remove_abandoned(folder: &Path) {
     for entry in fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten() {
         let is_ours = entry.file_name().to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX))
             && entry.file_type().is_ok_and(|kind| kind.is_file());

@@ -9,9 +9,9 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::console::Account;
-use super::plan::Input;
-use super::{Listing, Run};
+use crate::console::Results;
+use crate::plan::Input;
+use crate::{Listing, Run};
 use unplant_core::schema::{Receipt, Report, SCHEMA_VERSION};
 use unplant_core::vocabulary::Decision;
 use unplant_store::input::{Frame, Reader, Record, Source};
@@ -24,7 +24,7 @@ struct Earlier<'r> {
     source: String,
     report: BufReader<File>,
     output: Records<'r>,
-    account: Account,
+    results: Results,
 }
 
 /// The records of a file, and a hash of everything between them.
@@ -36,22 +36,22 @@ struct Records<'r> {
 impl<'r> Run<'r> {
     /// What the input added to the earlier run, or None if it has to be processed again.
     /// A report with a failure in it never stands.
-    pub(super) fn resume(&'r self, input: &Input) -> Option<Account> {
+    pub(crate) fn resume(&'r self, input: &Input) -> Option<Results> {
         let size = input.path.metadata().ok().filter(|file| file.is_file())?.len();
         let report = BufReader::new(File::open(input.report(self.settings)?).ok()?);
         let (mut records, output) = (Records::open(self, &input.path)?, Records::open(self, &input.output()?)?);
-        let mut earlier = Earlier { run: self, source: input.source(), report, output, account: Account::default() };
+        let mut earlier = Earlier { run: self, source: input.source(), report, output, results: Results::default() };
         while let Some(record) = records.next()? {
             earlier.confirm(&record)?;
         }
-        let Earlier { mut report, mut output, mut account, .. } = earlier;
+        let Earlier { mut report, mut output, mut results, .. } = earlier;
         let stands = output.next()?.is_none()
             && report.fill_buf().ok()?.is_empty()
             && (self.settings.envelope || records.layout.finalize() == output.layout.finalize());
         stands.then(|| {
             self.progress.advance(size);
-            (account.tally.files, account.tally.resumed) = (1, 1);
-            account
+            (results.tally.files, results.tally.resumed) = (1, 1);
+            results
         })
     }
 }
@@ -91,12 +91,12 @@ impl Earlier<'_> {
             && report.diverted.is_none()
             && (report.decision != Decision::Review || self.run.settings.review_dir.is_none())
             && report.source == self.source
-            && report.conversation == self.account.tally.records()
+            && report.conversation == self.results.tally.records()
             && receipt.policy_sha256 == sanitizer.policy_sha256
             && receipt.detector == sanitizer.detector.version();
-        self.account.tally.count(&report, receipt.clean, &[]);
+        self.results.tally.count(&report, receipt.clean, &[]);
         if self.run.settings.listing == Listing::Json {
-            self.account.listing.write_all(line.as_bytes()).ok()?;
+            self.results.listing.write_all(line.as_bytes()).ok()?;
         }
         is_current.then_some(receipt)
     }
@@ -104,7 +104,7 @@ impl Earlier<'_> {
 
 impl<'r> Records<'r> {
     fn open(run: &Run<'r>, path: &Path) -> Option<Self> {
-        Some(Self { reader: run.reader(Source::new(File::open(path).ok()?).ok()?), layout: Sha256::new() })
+        Some(Self { reader: run.reader(Source::open(path).ok()?), layout: Sha256::new() })
     }
 
     /// The next record or the end, unless the file cannot be read.

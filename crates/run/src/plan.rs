@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Settings;
+use crate::Settings;
 use crate::audit;
-use unplant_store::input::walk;
+use unplant_store::walk;
 
 pub struct Plan {
-    pub(super) inputs: Vec<Input>,
+    pub(crate) inputs: Vec<Input>,
 }
 
-pub(super) struct Input {
+pub(crate) struct Input {
     pub path: PathBuf,
     /// It was on the command line, not found in a walk.
     pub is_named: bool,
@@ -123,12 +123,12 @@ impl Plan {
         Ok(())
     }
 
-    pub(super) fn output_folders(&self) -> BTreeSet<&Path> {
+    pub(crate) fn output_folders(&self) -> BTreeSet<&Path> {
         self.inputs.iter().filter_map(|input| input.folder.as_deref()).collect()
     }
 }
 
-pub(super) fn parent(path: &Path) -> &Path {
+pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new(""))
 }
 

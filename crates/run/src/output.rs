@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use flate2::write::GzEncoder;
 use tempfile::SpooledTempFile;
 
-use super::console::{self, spool};
-use super::staged::Staged;
+use crate::console::{self, spool};
+use crate::staged::Staged;
 use unplant_store::input::{Compression, Place, Record};
 
 /// Compression is serial within a file, and gzip's usual level would set the pace of the run.
 const GZIP_LEVEL: u32 = 3;
 
-pub(super) struct Output {
+pub(crate) struct Output {
     target: Target,
     encoder: Encoder,
     /// The records are envelopes, a line each, and the input's layout is not kept.

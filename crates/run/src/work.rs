@@ -2,8 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::audit_trail::Papers;
-use super::{Listing, Run};
+use crate::audit_trail::AuditNotes;
+use crate::{Listing, Run};
 use unplant_core::engine::{Assessed, Processed, Request};
 use unplant_core::error::Error;
 use unplant_store::input::{Frame, Place, Record};
@@ -11,13 +11,13 @@ use unplant_store::input::{Frame, Place, Record};
 const USUAL_REPORT_BYTES: usize = 768;
 
 #[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
-pub(super) enum Piece {
+pub(crate) enum Piece {
     Glue(Vec<u8>),
     Record(Finished),
 }
 
 /// A record after the engine.
-pub(super) struct Finished {
+pub(crate) struct Finished {
     /// Its original bytes, and where they lie in the input.
     pub record: Record,
     /// None when it equals the original.
@@ -30,11 +30,11 @@ pub(super) struct Finished {
     pub count: usize,
     /// Each report as JSON, when any is to be written.
     pub lines: Vec<UnnumberedLine>,
-    pub papers: Papers,
+    pub notes: AuditNotes,
 }
 
 /// A report's line. Its position depends on every record before it, so that is filled in last.
-pub(super) struct UnnumberedLine {
+pub(crate) struct UnnumberedLine {
     json: Vec<u8>,
     number: std::ops::Range<usize>,
 }
@@ -66,7 +66,7 @@ impl UnnumberedLine {
 }
 
 impl Run<'_> {
-    pub(super) fn finish(&self, frame: Frame, source: &str) -> Piece {
+    pub(crate) fn finish(&self, frame: Frame, source: &str) -> Piece {
         let record = match frame {
             Frame::Glue(glue) => return Piece::Glue(glue),
             Frame::Record(record) => record,
@@ -77,16 +77,16 @@ impl Run<'_> {
         };
         conversations.iter_mut().for_each(|assessed| source.clone_into(&mut assessed.report.source));
         let is_withheld = matches!(failure, Some(Error::Withheld(_)));
-        let (failure, lines, papers) = (failure.map(|error| error.to_string()), Vec::new(), Papers::default());
-        let mut finished = Finished { record, output, failure, conversations, count, lines, papers };
-        self.issue_papers(&mut finished, source, is_withheld);
+        let (failure, lines, notes) = (failure.map(|error| error.to_string()), Vec::new(), AuditNotes::default());
+        let mut finished = Finished { record, output, failure, conversations, count, lines, notes };
+        self.prepare_audit(&mut finished, source, is_withheld);
         if self.settings.writes || self.settings.listing == Listing::Json {
             finished.lines = finished.conversations.iter().map(UnnumberedLine::new).collect();
         }
         Piece::Record(finished)
     }
 
-    pub(super) fn process(&self, record: &Record) -> Result<Processed, Error> {
+    pub(crate) fn process(&self, record: &Record) -> Result<Processed, Error> {
         let (text, settings) = (record.text().map_err(Error::Unreadable)?, self.settings);
         let request = Request {
             sequence: record.place == Place::Sequence,

@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use anyhow::Context;
 use tempfile::{SpooledData, SpooledTempFile};
 
-use super::progress::Progress;
-use super::staged::{self, Staged};
-use super::{Listing, Plan, Settings, Tally, lock};
+use crate::progress::Progress;
+use crate::staged::{self, Staged};
+use crate::{Listing, Plan, Settings, Tally, lock};
 use unplant_core::engine::Sanitizer;
 use unplant_core::schema::Failure;
 use unplant_view::sarif;
@@ -26,24 +26,24 @@ const BYTES_AHEAD: usize = 16 << 20;
 const ERRORS_SHOWN: usize = 100;
 
 /// Holds bytes in memory, or in a nameless temporary file once they are many.
-pub(super) fn spool() -> SpooledTempFile {
+pub(crate) fn spool() -> SpooledTempFile {
     SpooledTempFile::new(4 << 20)
 }
 
 /// What one input has to say, until its turn comes.
-pub(super) struct Account {
+pub(crate) struct Results {
     pub listing: SpooledTempFile,
     pub tally: Tally,
     errors: Vec<String>,
 }
 
-impl Default for Account {
+impl Default for Results {
     fn default() -> Self {
         Self { listing: spool(), tally: Tally::default(), errors: Vec::new() }
     }
 }
 
-impl Account {
+impl Results {
     pub fn fail(&mut self, Failure { source, line, error, .. }: Failure) {
         self.tally.failures += 1;
         match line {
@@ -75,7 +75,7 @@ enum Destination {
     Sarif(SpooledTempFile),
 }
 
-pub(super) struct Console<'a> {
+pub(crate) struct Console<'a> {
     pub text: Painter,
     settings: &'a Settings,
     progress: &'a Progress,
@@ -87,7 +87,7 @@ pub(super) struct Console<'a> {
 
 struct State {
     destination: Destination,
-    waiting: BTreeMap<usize, Account>,
+    waiting: BTreeMap<usize, Results>,
     tally: Tally,
 }
 
@@ -120,35 +120,35 @@ impl<'a> Console<'a> {
     }
 
     /// Shows what an unfinished input has so far, if it is its turn.
-    pub fn offer(&self, index: usize, account: &mut Account) {
+    pub fn offer(&self, index: usize, results: &mut Results) {
         if self.head.load(SeqCst) == index {
-            self.show(&mut lock(&self.state).destination, account);
+            self.show(&mut lock(&self.state).destination, results);
         }
     }
 
-    pub fn conclude(&self, index: usize, mut account: Account) {
+    pub fn conclude(&self, index: usize, mut results: Results) {
         let state = &mut *lock(&self.state);
-        self.waiting_bytes.fetch_add(account.weight(), SeqCst);
-        state.waiting.insert(index, account);
-        while let Some(mut account) = state.waiting.remove(&self.head.load(SeqCst)) {
-            self.waiting_bytes.fetch_sub(account.weight(), SeqCst);
-            self.show(&mut state.destination, &mut account);
-            state.tally.add(account.tally);
+        self.waiting_bytes.fetch_add(results.weight(), SeqCst);
+        state.waiting.insert(index, results);
+        while let Some(mut results) = state.waiting.remove(&self.head.load(SeqCst)) {
+            self.waiting_bytes.fetch_sub(results.weight(), SeqCst);
+            self.show(&mut state.destination, &mut results);
+            state.tally.add(results.tally);
             self.head.fetch_add(1, SeqCst);
         }
     }
 
-    fn show(&self, destination: &mut Destination, account: &mut Account) {
-        if account.weight() == 0 {
+    fn show(&self, destination: &mut Destination, results: &mut Results) {
+        if results.weight() == 0 {
             return;
         }
-        let listing = std::mem::replace(&mut account.listing, spool());
+        let listing = std::mem::replace(&mut results.listing, spool());
         let copy = |to: &mut dyn Write| match listing.into_inner() {
             SpooledData::InMemory(bytes) => to.write_all(bytes.get_ref()),
             SpooledData::OnDisk(mut file) => file.rewind().and_then(|()| io::copy(&mut file, to)).map(drop),
         };
-        if !account.errors.is_empty() {
-            self.progress.suspend(|| account.errors.drain(..).for_each(print_error));
+        if !results.errors.is_empty() {
+            self.progress.suspend(|| results.errors.drain(..).for_each(print_error));
         }
         match destination {
             Destination::Stdout => self.progress.suspend(|| to_stdout(copy)),
@@ -197,7 +197,7 @@ fn shared_permissions(plan: &Plan) -> Option<Permissions> {
 }
 
 /// Writes and flushes, or ends the run: quietly, if the reader has merely gone away.
-pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+pub(crate) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
     let mut stdout = io::stdout().lock();
     match write(&mut stdout).and_then(|()| stdout.flush()) {
         Ok(()) => {}
