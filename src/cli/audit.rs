@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::options::one_of;
+use super::Rendering;
+use super::options::{LEVELS, one_of};
 use unplant_core::vocabulary::Risk;
 use unplant_core::wording::{counted, escape};
 use unplant_run::audit::{self, Inspection, Lines, Summary};
@@ -76,20 +77,12 @@ struct Show {
     until: Option<Timestamp>,
 
     /// Only conversations from this risk up
-    #[arg(long, value_name = "LEVEL", value_parser = one_of::<Risk>(&["low", "medium", "high", "critical"]))]
+    #[arg(long, value_name = "LEVEL", value_parser = one_of::<Risk>(&LEVELS))]
     risk: Option<Risk>,
 
-    /// How entries are printed
+    /// Time, risk, place and summary, or the log's own lines
     #[arg(long, default_value = "text")]
-    format: Format,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    /// Time, risk, place and summary
-    Text,
-    /// The log's own lines
-    Json,
+    format: Rendering,
 }
 
 impl Args {
@@ -123,7 +116,7 @@ impl Show {
             let line = line.with_context(|| unreadable(&self.log))?;
             match Summary::parse(&line) {
                 Ok(entry) if !self.selects(&entry) => {}
-                Ok(entry) if self.format == Format::Text => writeln!(stdout, "{}", escape(&describe(entry)))?,
+                Ok(entry) if self.format == Rendering::Text => writeln!(stdout, "{}", escape(&describe(entry)))?,
                 Ok(_) => stdout.write_all(&[line.trim_ascii_end(), b"\n"].concat())?,
                 Err(_) if audit::is_torn(&line) => warn_of_torn(&self.log, number),
                 Err(cause) => {

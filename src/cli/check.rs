@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 
 use super::help;
-use super::options::{PolicyOptions, RunOptions, execute};
+use super::options::{PolicyOptions, RunOptions};
 use unplant_run::{Listing, Settings};
 
 const EXAMPLES: &str = "\
@@ -55,13 +55,14 @@ impl Args {
             Format::Json => Listing::Json,
             Format::Sarif => Listing::Sarif,
         };
-        let sanitizer = self.run.judge.join(self.policy.sanitizer()?)?;
-        let tally = execute(&Settings { listing, ..self.run.settings() }, &sanitizer)?;
+        let tally = self.run.execute(&self.policy, Settings { listing, ..Settings::default() })?;
         match listing {
             _ if self.run.quiet => {}
             Listing::Text => writeln!(io::stdout(), "Checked {tally}")?,
             Listing::Sarif | Listing::Diff => drop(writeln!(io::stderr(), "Checked {tally}")),
-            Listing::Json | Listing::None => {}
+            Listing::Json | Listing::None => {
+                tally.passed_over.iter().for_each(|line| drop(writeln!(io::stderr(), "{line}")))
+            }
         }
         Ok(tally.exit_code(self.run.fail_on))
     }

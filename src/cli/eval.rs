@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::Rendering;
-use super::options::PolicyOptions;
+use super::options::{Jobs, PolicyOptions};
 
 const EXAMPLES: &str = "\
 Each line holds `messages` and a `label` (attack or benign). Attacks may add `attack_indices`, `payloads`, `followed`, \
@@ -31,12 +31,17 @@ pub(super) struct Args {
     format: Rendering,
 
     #[command(flatten)]
+    jobs: Jobs,
+
+    #[command(flatten)]
     policy: PolicyOptions,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        let evaluation = unplant_learn::eval::evaluate(&self.policy.sanitizer()?, &unplant_learn::read(&self.paths)?)?;
+        let (sanitizer, labelled) = (self.policy.sanitizer()?, unplant_learn::read(&self.paths)?);
+        let pool = unplant_run::thread_pool(self.jobs.count())?;
+        let evaluation = pool.install(|| unplant_learn::eval::evaluate(&sanitizer, &labelled))?;
         let mut out = io::BufWriter::new(io::stdout().lock());
         match self.format {
             Rendering::Text => evaluation.write_text(self.errors, &mut out)?,

@@ -57,7 +57,7 @@ enum Command {
     Completions(completions::Args),
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Rendering {
     Text,
     Json,

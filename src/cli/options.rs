@@ -18,8 +18,9 @@ use unplant_core::vocabulary::{Action, Risk, Speaker};
 use unplant_run::{FailOn, Plan, Settings, Tally};
 use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
 use unplant_store::reports;
+use unplant_store::walk::{Glob, Selection};
 
-const LEVELS: [&str; 4] = ["low", "medium", "high", "critical"];
+pub(super) const LEVELS: [&str; 4] = ["low", "medium", "high", "critical"];
 
 /// What is blocked, and how conversations are read.
 #[derive(clap::Args)]
@@ -98,19 +99,26 @@ pub(super) struct RunOptions {
     #[arg(value_name = "PATH", required = true, help_heading = None::<&str>)]
     pub paths: Vec<PathBuf>,
 
+    /// In a folder, also read the files that match, such as '*.jsonl.1'; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Input")]
+    include: Vec<Glob>,
+
+    /// In a folder, pass over the files and folders that match; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Input")]
+    exclude: Vec<Glob>,
+
     /// Process only the conversation with this id; may be repeated
     #[arg(long, help_heading = "Input")]
-    pub id: Vec<String>,
+    id: Vec<String>,
 
     /// Accept input that holds no conversation
     #[arg(long, help_heading = "Input")]
     allow_empty: bool,
 
-    /// Refuse a record of more bytes than this; K, M and G multiply by 1024 [default: 256M]
-    #[arg(long, value_name = "N", help_heading = "Input", value_parser = byte_count)]
-    max_record_bytes: Option<usize>,
+    #[command(flatten)]
+    limit: RecordLimit,
 
-    /// The risk from which the exit code is not 0; "unclean" counts only what sanitizing leaves unsafe
+    /// The risk from which the exit code is not 0; "unclean" counts only what the run leaves unsafe
     #[arg(long, value_name = "LEVEL", default_value = "medium")]
     pub fail_on: FailOn,
 
@@ -122,20 +130,52 @@ pub(super) struct RunOptions {
     #[arg(long, requires = "audit_log")]
     audit_history: bool,
 
-    /// How many threads to use [default: one for each core]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroU16>,
+    #[command(flatten)]
+    jobs: Jobs,
 
     /// Show no progress bar and no summary
     #[arg(long, short)]
     pub quiet: bool,
 
     #[command(flatten)]
-    pub judge: JudgeOptions,
+    judge: JudgeOptions,
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(super) struct RecordLimit {
+    /// Refuse a record of more bytes than this; K, M and G multiply by 1024 [default: 256M]
+    #[arg(long, value_name = "N", help_heading = "Input", value_parser = byte_count)]
+    max_record_bytes: Option<usize>,
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(super) struct Jobs {
+    /// How many threads to use [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroU16>,
+}
+
+impl RecordLimit {
+    pub fn bytes(&self) -> usize {
+        self.max_record_bytes.unwrap_or(DEFAULT_MAX_RECORD_BYTES)
+    }
+}
+
+impl Jobs {
+    pub fn count(&self) -> usize {
+        self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into())
+    }
 }
 
 impl PolicyOptions {
-    pub fn policy(&self) -> Result<Policy> {
+    fn files(&self) -> Vec<PathBuf> {
+        let single = [&self.model, &self.system_prompt, &self.config].into_iter().flatten();
+        self.baseline.iter().chain(&self.rules).chain(single).cloned().collect()
+    }
+
+    fn policy(&self) -> Result<Policy> {
         let mut policy = Policy::default();
         policy.action = self.action;
         policy.level_actions = self.action_for.iter().copied().collect();
@@ -175,28 +215,25 @@ impl HintOptions {
 }
 
 impl RunOptions {
-    /// The settings of a run that writes and lists nothing.
-    pub fn settings(&self) -> Settings {
-        Settings {
+    /// Runs with these options, and with what `output` says about writing and listing.
+    pub fn execute(&self, policy: &PolicyOptions, output: Settings) -> Result<Tally> {
+        let (include, exclude) = (self.include.clone(), self.exclude.clone());
+        let settings = Settings {
+            selection: Selection { include, exclude, with_sanitized: !output.writes },
+            policy_files: policy.files(),
             paths: self.paths.clone(),
             ids: self.id.clone(),
             allow_empty: self.allow_empty,
-            max_record_bytes: self.max_record_bytes.unwrap_or(DEFAULT_MAX_RECORD_BYTES),
+            max_record_bytes: self.limit.bytes(),
             audit_log: self.audit_log.clone(),
             audit_history: self.audit_history,
-            jobs: thread_count(self.jobs).max(self.judge.threads()),
+            jobs: self.jobs.count().max(self.judge.threads()),
             quiet: self.quiet,
-            ..Settings::default()
-        }
+            ..output
+        };
+        let sanitizer = self.judge.join(policy.sanitizer()?)?;
+        unplant_run::run(&settings, &sanitizer, &Plan::new(&settings).map_err(usage)?)
     }
-}
-
-pub(super) fn thread_count(jobs: Option<NonZeroU16>) -> usize {
-    jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into())
-}
-
-pub(super) fn execute(settings: &Settings, sanitizer: &Sanitizer) -> Result<Tally> {
-    unplant_run::run(settings, sanitizer, &Plan::new(settings).map_err(usage)?)
 }
 
 /// Reads a text file in UTF-8 or, given a byte order mark, UTF-16.

@@ -4,14 +4,14 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 use super::options::{HintOptions, byte_count};
 use super::usage;
 use unplant_core::engine::Sanitizer;
 use unplant_core::policy::Policy;
 use unplant_core::wording::{counted, escape};
-use unplant_run::Staged;
+use unplant_run::{Content, Reads, Staged};
 use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
 use unplant_view::review::{Review, Search};
 
@@ -83,12 +83,8 @@ impl Args {
         if self.html.as_os_str() == "-" {
             return Ok(io::stdout().write_all(review.html().as_bytes())?);
         }
-        if let Ok(target) = fs::canonicalize(&self.html)
-            && review.inputs().any(|input| fs::canonicalize(input).is_ok_and(|input| input == target))
-        {
-            return Err(usage(anyhow!("{} is an input and would be overwritten", self.html.display())));
-        }
-        let mut page = Staged::new(self.html.clone());
+        Reads::new(review.inputs()).admit(&self.html, Content::Page).map_err(usage)?;
+        let mut page = Staged::new(self.html.clone(), Content::Page);
         page.write_all(review.html().as_bytes())?;
         Ok(page.commit(None)?)
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 
-use super::options::{PolicyOptions, RunOptions, execute};
+use super::options::{PolicyOptions, RunOptions};
 use super::{help, usage};
 use unplant_run::{Listing, Settings};
 
@@ -64,9 +64,9 @@ impl Args {
             review_dir: self.review_dir,
             envelope: self.envelope,
             resume: self.resume,
-            ..self.run.settings()
+            ..Settings::default()
         };
-        let tally = execute(&settings, &self.run.judge.join(self.policy.sanitizer()?)?)?;
+        let tally = self.run.execute(&self.policy, settings)?;
         if !self.run.quiet {
             let _ = writeln!(io::stderr(), "Sanitized {tally}");
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use serde_json::from_str;
 
+use super::Rendering;
 use unplant_core::schema::Line;
 use unplant_run::print_error;
 use unplant_store::reports;
@@ -32,17 +33,11 @@ pub(super) struct Args {
 
     /// How the totals are printed
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: Rendering,
 
     /// How many recurring payloads to list, and how many rows each table of the text has
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 impl Args {
@@ -57,8 +52,8 @@ impl Args {
             }
         }
         let text = match self.format {
-            Format::Text => totals.finish().to_string(),
-            Format::Json => serde_json::to_string(&totals.finish())? + "\n",
+            Rendering::Text => totals.finish().to_string(),
+            Rendering::Json => serde_json::to_string(&totals.finish())? + "\n",
         };
         io::stdout().write_all(text.as_bytes())?;
         Ok(code)

@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 
 use super::options::read_text;
 use super::usage;
 use unplant_core::detect::Detector;
 use unplant_core::policy::Policy;
 use unplant_learn::train::Vectors;
-use unplant_run::Staged;
+use unplant_run::{Content, Reads, Staged};
 
 const EXAMPLES: &str = "\
 The lines are those of `unplant eval`. The same files, order and seed give the same bytes.
@@ -46,14 +46,8 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        if self
-            .out
-            .canonicalize()
-            .is_ok_and(|out| self.paths.iter().any(|path| path.canonicalize().is_ok_and(|path| path == out)))
-        {
-            return Err(usage(anyhow!("{} is an input", self.out.display())));
-        }
-        let mut file = Staged::new(self.out.clone());
+        Reads::new(self.paths.iter().chain(&self.vectors)).admit(&self.out, Content::Weights).map_err(usage)?;
+        let mut file = Staged::new(self.out.clone(), Content::Weights);
         // Fail now, not after the work is done.
         file.flush()?;
         let say = |stage: String| {

@@ -1,17 +1,15 @@
 //! `unplant verify`.
 
 use std::io::{self, BufWriter, Write};
-use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 
-use super::options::{PolicyOptions, byte_count, thread_count};
+use super::options::{Jobs, PolicyOptions, RecordLimit};
 use super::usage;
 use unplant_core::wording::escape;
 use unplant_run::print_warning;
 use unplant_run::verify::{Settings, verify};
-use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
 
 const HELP: &str = "\
 Examples:
@@ -50,13 +48,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "DIR")]
     review_dir: Option<PathBuf>,
 
-    /// Refuse a record of more bytes than this; K, M and G multiply by 1024 [default: 256M]
-    #[arg(long, value_name = "N", value_parser = byte_count)]
-    max_record_bytes: Option<usize>,
+    #[command(flatten)]
+    limit: RecordLimit,
 
-    /// How many threads to use [default: one for each core]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroU16>,
+    #[command(flatten)]
+    jobs: Jobs,
 
     /// Show no summary
     #[arg(long, short)]
@@ -68,11 +64,11 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let Self { sanitized, report, original, source, review_dir, max_record_bytes, jobs, quiet, policy } = self;
+        let Self { sanitized, report, original, source, review_dir, limit, jobs, quiet, policy } = self;
         if sanitized.is_dir() && (source.is_some() || original.as_ref().is_some_and(|path| !path.is_dir())) {
             return Err(usage(anyhow!("for a folder, --original must be a folder too and --source does not apply")));
         }
-        let (max_record_bytes, jobs) = (max_record_bytes.unwrap_or(DEFAULT_MAX_RECORD_BYTES), thread_count(jobs));
+        let (max_record_bytes, jobs) = (limit.bytes(), jobs.count());
         let settings = Settings { sanitized, report, original, source, review_dir, max_record_bytes, jobs };
         let verification = verify(&settings, &policy.sanitizer()?)?;
 

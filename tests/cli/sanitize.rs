@@ -1,6 +1,6 @@
 //! `sanitize`: its outputs, their places, and its exit codes.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{ATTACK, PLACEHOLDER, Sandbox, chat, gunzip, gzip, mango_rules, repository};
 
@@ -47,26 +47,6 @@ fn every_format_fixture_comes_out_byte_for_byte() {
 }
 
 #[test]
-fn a_walk_takes_hidden_files_and_leaves_its_own_outputs() {
-    let sandbox = Sandbox::new();
-    for name in ["in/.cache/a.JSONL", "in/b.ndjson", "in/.git/c.json", "in/d.txt", "in/e.sanitized.json"] {
-        sandbox.write(name, chat("c", "Hello."));
-    }
-    sandbox.write("in/package.json", r#"{"name": "x"}"#).write("in/old.json.risk.jsonl", "broken");
-    sandbox.run("sanitize in --out-dir out").exits(0).complains("2 conversations in 2 files: 2 clean. 1 file skipped.");
-    let outputs: Vec<String> = sandbox.files().into_iter().filter(|name| name.starts_with("out")).collect();
-    let expected =
-        [".cache/a.JSONL.risk.jsonl", ".cache/a.sanitized.JSONL", "b.ndjson.risk.jsonl", "b.sanitized.ndjson"];
-    assert_eq!(outputs, expected.map(|name| format!("out/{name}")));
-
-    let before = sandbox.files();
-    let sources: Vec<Value> =
-        sandbox.run("check in --format json").lines().iter().map(|line| line["source"].clone()).collect();
-    assert_eq!(sources, ["in/.cache/a.JSONL", "in/b.ndjson", "in/e.sanitized.json"]);
-    assert_eq!(sandbox.files(), before);
-}
-
-#[test]
 fn inputs_of_one_name_get_an_output_each() {
     let sandbox = Sandbox::new();
     sandbox.write("a/chat.json", chat("a", "Hello.")).write("b/chat.json", chat("b", "Hello."));
@@ -74,41 +54,6 @@ fn inputs_of_one_name_get_an_output_each() {
     assert_eq!(sandbox.read("out/a/chat.sanitized.json"), chat("a", "Hello."));
     assert_eq!(sandbox.read("out/b/chat.sanitized.json"), chat("b", "Hello."));
     assert_eq!((sandbox.lines("all.jsonl").len(), sandbox.files().len()), (2, 5));
-}
-
-#[test]
-fn no_input_is_ever_overwritten() {
-    let sandbox = Sandbox::new();
-    sandbox.write("in/a.json", chat("a", ATTACK)).write("in/a.sanitized.json", chat("b", ATTACK));
-    for arguments in ["in/a.json in/a.sanitized.json", "in/a.json --report in/../in/a.json", "in --report in/a.json"] {
-        sandbox.run(&format!("sanitize {arguments}")).exits(2).complains("would be overwritten");
-    }
-    sandbox.run("sanitize in --out-dir out --report out/a.sanitized.json").exits(2).complains("two outputs");
-    assert_eq!(sandbox.files(), ["in/a.json", "in/a.sanitized.json"]);
-    for _ in 0..2 {
-        sandbox
-            .run("sanitize in --out-dir in/out --report in/report.jsonl")
-            .exits(13)
-            .complains("in 1 file: 1 critical.\n");
-    }
-}
-
-#[cfg(unix)]
-#[test]
-fn outputs_take_the_permissions_of_the_input() {
-    use std::os::unix::fs::PermissionsExt;
-    let sandbox = Sandbox::new();
-    for (name, mode) in [("a.json", 0o640), ("b.json", 0o604)] {
-        std::fs::set_permissions(sandbox.write(name, chat("c", "Hello.")).path(name), PermissionsExt::from_mode(mode))
-            .unwrap();
-    }
-    sandbox.run("sanitize a.json").exits(0);
-    sandbox.run("sanitize a.json b.json --report all").exits(0);
-    let mode = |name| sandbox.path(name).metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!(
-        ["a.sanitized.json", "a.json.risk.jsonl", "b.sanitized.json", "all"].map(mode),
-        [0o640, 0o640, 0o604, 0o600]
-    );
 }
 
 #[test]
@@ -124,6 +69,17 @@ fn output_is_compressed_like_the_input() {
 }
 
 #[test]
+fn zeros_after_a_gzip_member_are_padding_and_anything_else_is_damage() {
+    let (sandbox, line) = (Sandbox::new(), chat("a", ATTACK) + "\n");
+    for zeros in [1, 512, 100_000] {
+        let padded = [gzip(&line), vec![0; zeros]].concat();
+        let output = sandbox.pipe("sanitize -", padded.repeat(2)).exits(13).bytes;
+        assert_eq!(gunzip(&output), line.replace(ATTACK, PLACEHOLDER).repeat(2));
+        sandbox.pipe("check -", [&padded, line.as_bytes()].concat()).exits(1).complains("cut or damaged");
+    }
+}
+
+#[test]
 fn the_exit_code_is_the_highest_risk_from_fail_on_up() {
     let sandbox = Sandbox::new();
     sandbox.write("rules.toml", mango_rules());
@@ -135,7 +91,7 @@ fn the_exit_code_is_the_highest_risk_from_fail_on_up() {
         ("high", "--threshold critical", 12),
         ("critical", "--fail-on critical", 13),
         ("critical", "--fail-on never", 0),
-        ("critical", "--fail-on unclean", 0),
+        ("low", "--fail-on unclean", 0),
         ("high", "--fail-on unclean --action flag", 12),
     ];
     for (level, options, code) in cases {
@@ -143,6 +99,9 @@ fn the_exit_code_is_the_highest_risk_from_fail_on_up() {
         for command in ["sanitize", "check"] {
             sandbox.pipe(&format!("{command} - --rules rules.toml {options}"), &input).exits(code);
         }
+    }
+    for (command, code) in [("sanitize", 0), ("check", 13), ("check --format json", 13), ("check --diff", 13)] {
+        sandbox.pipe(&format!("{command} - --fail-on unclean"), chat("a", ATTACK)).exits(code);
     }
     sandbox.pipe("check - --fail-on never", chat("a", ATTACK) + "\n{").exits(1);
 }

@@ -1,10 +1,8 @@
 //! `verify`: what passes, and how each kind of damage is named.
 
-use std::io::Write;
-
 use serde_json::json;
 
-use crate::support::{ATTACK, PLACEHOLDER, Sandbox, chat, repository};
+use crate::support::{ATTACK, PLACEHOLDER, Sandbox, chat, gzip, repository};
 
 const VERIFY: &str = "verify chats.sanitized.jsonl --report chats.jsonl.risk.jsonl";
 
@@ -111,9 +109,7 @@ fn every_format_verifies_with_every_kind_of_output() {
 #[test]
 fn archives_verify_and_a_cut_one_does_not() {
     let data = format!("{}\n{}\n", chat("a", ATTACK), chat("b", "Hello"));
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(data.as_bytes()).unwrap();
-    for (kind, bytes) in [("gz", gzip.finish().unwrap()), ("zst", zstd::encode_all(data.as_bytes(), 0).unwrap())] {
+    for (kind, bytes) in [("gz", gzip(&data)), ("zst", zstd::encode_all(data.as_bytes(), 0).unwrap())] {
         let (sandbox, input, output) = (Sandbox::new(), format!("a.jsonl.{kind}"), format!("a.sanitized.jsonl.{kind}"));
         sandbox.write(&input, bytes).run(&format!("sanitize {input} --report r")).exits(13);
         let verify = format!("verify {output} --report r --original {input}");

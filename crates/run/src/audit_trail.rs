@@ -1,6 +1,6 @@
 //! What lets a run be accounted for afterwards: complete receipts, the audit log and the review folder.
 
-use std::fs::{Metadata, Permissions};
+use std::fs::Metadata;
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use crate::Run;
 use crate::audit::Entry;
 use crate::console::spool;
 use crate::review_dir::{self, Diversion};
-use crate::staged::permissions_of;
+use crate::staged::mode_of;
 use crate::work::Finished;
 use unplant_core::format;
 use unplant_core::json::Document;
@@ -138,7 +138,7 @@ impl<'r> AuditTrail<'r> {
                 self.is_synced = true;
             }
         }
-        let permissions: Option<Permissions> = input.map(permissions_of);
-        self.diversions.drain(..).try_for_each(|diversion| diversion.commit(permissions.as_ref()))
+        let (mode, folder_mode) = (input.map(mode_of), self.run.plan.shared_folder_mode);
+        self.diversions.drain(..).try_for_each(|diversion| diversion.commit(mode, folder_mode))
     }
 }

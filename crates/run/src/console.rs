@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -12,8 +11,9 @@ use anyhow::Context;
 use tempfile::{SpooledData, SpooledTempFile};
 
 use crate::progress::Progress;
-use crate::staged::{self, Staged};
-use crate::{Listing, Plan, Settings, Tally, lock};
+use crate::staged::{self, Staged, is_device};
+use crate::tally::name_passed_over;
+use crate::{Content, Listing, Plan, Settings, Tally, lock};
 use unplant_core::engine::Sanitizer;
 use unplant_core::schema::Failure;
 use unplant_view::sarif;
@@ -69,7 +69,6 @@ impl Results {
 enum Destination {
     Stdout,
     File(Staged),
-    /// A pipe or device, which cannot be replaced by a rename.
     Device(File),
     /// Until the run ends, when it is wrapped up for stdout.
     Sarif(SpooledTempFile),
@@ -92,11 +91,7 @@ struct State {
 }
 
 impl<'a> Console<'a> {
-    pub fn new(settings: &'a Settings, progress: &'a Progress) -> anyhow::Result<Self> {
-        let is_device = |path: &Path| {
-            path.parent().is_some_and(|folder| folder == "/dev" || folder.ends_with("fd") && folder.starts_with("/dev"))
-                || path.metadata().is_ok_and(|file| !file.is_file())
-        };
+    pub fn new(settings: &'a Settings, plan: &Plan, progress: &'a Progress) -> anyhow::Result<Self> {
         let destination = match settings.report.as_ref().filter(|path| path.as_os_str() != "-") {
             None if settings.listing == Listing::Sarif => Destination::Sarif(spool()),
             None => Destination::Stdout,
@@ -104,7 +99,7 @@ impl<'a> Console<'a> {
                 File::options().append(true).open(path).with_context(|| format!("cannot write {}", path.display()))?,
             ),
             Some(path) => {
-                let mut file = Staged::new(path.clone());
+                let mut file = Staged::new(path.clone(), Content::Report).in_folders(&[plan.shared_folder_mode]);
                 // Fail now, not after the work is done.
                 file.flush()?;
                 Destination::File(file)
@@ -163,6 +158,7 @@ impl<'a> Console<'a> {
     /// Ends a run whose inputs have all concluded.
     pub fn close(self, plan: &Plan, sanitizer: &Sanitizer) -> anyhow::Result<Tally> {
         let State { destination, mut tally, .. } = self.state.into_inner().unwrap_or_else(|poison| poison.into_inner());
+        tally.passed_over = name_passed_over(&plan.passed_over);
         if !self.settings.allow_empty {
             let but = if tally.failures > 0 { " that could be processed" } else { "" };
             let missing = self.settings.ids.iter().filter(|id| !tally.ids.contains(*id));
@@ -174,7 +170,7 @@ impl<'a> Console<'a> {
             errors.into_iter().for_each(print_error);
         }
         match destination {
-            Destination::File(file) => file.commit(shared_permissions(plan))?,
+            Destination::File(file) => file.commit(plan.shared_file_mode())?,
             Destination::Sarif(mut listing) => {
                 listing.rewind()?;
                 to_stdout(|stdout| sarif::write_log(listing, sanitizer, tally.failures == 0, stdout));
@@ -183,17 +179,6 @@ impl<'a> Console<'a> {
         }
         Ok(tally)
     }
-}
-
-/// A report quotes all its inputs, so it is no more readable than any of them.
-fn shared_permissions(plan: &Plan) -> Option<Permissions> {
-    #[cfg(unix)]
-    if !plan.inputs.iter().any(|input| input.is_stdin()) {
-        use std::os::unix::fs::{MetadataExt, PermissionsExt};
-        let modes = plan.inputs.iter().filter_map(|input| input.path.metadata().ok()).map(|file| file.mode());
-        return modes.reduce(|a, b| a & b).map(|mode| Permissions::from_mode(mode & 0o666));
-    }
-    None
 }
 
 /// Writes and flushes, or ends the run: quietly, if the reader has merely gone away.

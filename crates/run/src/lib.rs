@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! plan         which files are read, and where their outputs go
+//! ownership    which files an output may replace
 //! schedule     equal workers take batches of records, from a file each or from one file together
 //! work         a batch goes through the engine, on any thread
 //! sink         one for each input: takes its finished records in order, and writes its files
@@ -15,6 +16,7 @@ mod audit_trail;
 mod console;
 mod ordered;
 mod output;
+mod ownership;
 mod plan;
 mod progress;
 mod resume;
@@ -31,17 +33,22 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use console::Console;
 pub use console::{print_error, print_warning};
+pub use ownership::{Content, Reads};
 pub use plan::Plan;
 use progress::Progress;
-pub use schedule::STACK_BYTES;
+pub use schedule::thread_pool;
 pub use staged::Staged;
 pub use tally::{FailOn, Tally};
 use unplant_core::engine::Sanitizer;
+use unplant_store::walk::Selection;
 
 /// Everything about a run but its policy.
 #[derive(Debug, Default)]
 pub struct Settings {
     pub paths: Vec<PathBuf>,
+    pub selection: Selection,
+    /// What was read for the policy, such as baselines. No output may replace these either.
+    pub policy_files: Vec<PathBuf>,
     /// `sanitize`, not `check`.
     pub writes: bool,
     /// What the run as a whole lists, on stdout or in `report`.
@@ -95,7 +102,7 @@ pub fn run(settings: &Settings, sanitizer: &Sanitizer, plan: &Plan) -> anyhow::R
     }
     let audit = settings.audit_log.as_deref().map(|path| audit::Log::open(path, print_warning)).transpose()?;
     let progress = &Progress::new(plan, settings.quiet);
-    let run = Run { settings, sanitizer, plan, progress, console: Console::new(settings, progress)?, audit };
+    let run = Run { settings, sanitizer, plan, progress, console: Console::new(settings, plan, progress)?, audit };
     schedule::work_through(&run)?;
     progress.finish();
     let mut tally = run.console.close(plan, sanitizer)?;

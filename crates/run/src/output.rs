@@ -1,8 +1,6 @@
 //! Writes one input's sanitized data, compressed as the input was.
 
-use std::fs::Permissions;
 use std::io::{self, Seek, Write};
-use std::path::PathBuf;
 
 use flate2::write::GzEncoder;
 use tempfile::SpooledTempFile;
@@ -41,8 +39,8 @@ enum Encoder {
 }
 
 impl Output {
-    /// Writes to stdout when there is no `path`.
-    pub fn new(path: Option<PathBuf>, compression: Compression, is_envelope: bool) -> io::Result<Self> {
+    /// Writes to stdout when there is no `file`.
+    pub fn new(file: Option<Staged>, compression: Compression, is_envelope: bool) -> io::Result<Self> {
         let encoder = match compression {
             Compression::None => Encoder::Plain(Vec::new()),
             Compression::Gzip => {
@@ -54,7 +52,7 @@ impl Output {
                 Encoder::Zstd(encoder)
             }
         };
-        let target = path.map_or_else(|| Target::Held(spool()), |path| Target::File(Staged::new(path)));
+        let target = file.map_or_else(|| Target::Held(spool()), Target::File);
         Ok(Self { target, encoder, is_envelope, has_element: false, is_line_open: false })
     }
 
@@ -128,9 +126,9 @@ impl Output {
         }
     }
 
-    pub fn commit(self, permissions: Option<Permissions>) -> io::Result<()> {
+    pub fn commit(self, mode: Option<u32>) -> io::Result<()> {
         match self.target {
-            Target::File(file) => file.commit(permissions),
+            Target::File(file) => file.commit(mode),
             _ => Ok(()),
         }
     }

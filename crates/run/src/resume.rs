@@ -94,7 +94,7 @@ impl Earlier<'_> {
             && report.conversation == self.results.tally.records()
             && receipt.policy_sha256 == sanitizer.policy_sha256
             && receipt.detector == sanitizer.detector.version();
-        self.results.tally.count(&report, receipt.clean, &[]);
+        self.results.tally.count(&report, receipt.clean, self.run.settings);
         if self.run.settings.listing == Listing::Json {
             self.results.listing.write_all(line.as_bytes()).ok()?;
         }

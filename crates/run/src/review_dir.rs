@@ -3,13 +3,12 @@
 //! Each gets a file of its own, named after its content and origin. So no run overwrites what an
 //! earlier one left, and a reviewer can deal with the files one at a time.
 
-use std::fs::Permissions;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::staged::Staged;
+use crate::{Content, Staged};
 use unplant_store::input::{Place, Record};
 use unplant_store::walk;
 
@@ -36,13 +35,15 @@ pub(crate) fn path_for(folder: &Path, source: &str, record: &Record) -> PathBuf 
 
 impl Diversion {
     /// The report appears last.
-    pub fn commit(mut self, permissions: Option<&Permissions>) -> io::Result<()> {
+    pub fn commit(mut self, mode: Option<u32>, folder_mode: u32) -> io::Result<()> {
         self.record.push(b'\n');
         let report_path = self.path.with_file_name(walk::report_name(self.path.file_name().unwrap_or_default()));
-        for (path, bytes) in [(self.path, self.record), (report_path, self.report)] {
-            let mut file = Staged::new(path);
+        for (path, content, bytes) in
+            [(self.path, Content::Diverted, self.record), (report_path, Content::Report, self.report)]
+        {
+            let mut file = Staged::new(path, content).in_folders(&[folder_mode]);
             file.write_all(&bytes)?;
-            file.commit(permissions.cloned())?;
+            file.commit(mode)?;
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ const JUDGED_BATCH_BYTES: usize = 1;
 /// What a record weighs besides its bytes, so that tiny records make no huge batch.
 const RECORD_OVERHEAD: usize = 256;
 /// The engine recurses through nested JSON, and again through JSON in its strings.
-pub const STACK_BYTES: usize = 16 << 20;
+const STACK_BYTES: usize = 16 << 20;
 
 /// Consecutive frames or pieces of one input.
 struct Batch<Item> {
@@ -58,6 +58,11 @@ struct Workers<'r> {
     changed: Condvar,
 }
 
+/// Threads with the stack that the engine needs.
+pub fn thread_pool(jobs: usize) -> anyhow::Result<rayon::ThreadPool> {
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build()?)
+}
+
 pub(crate) fn work_through<'r>(run: &'r Run<'r>) -> anyhow::Result<()> {
     let workers = Workers { run, queue: Mutex::default(), changed: Condvar::new() };
     // The other workers would wait for ever for a batch that a panic took with it.
@@ -68,11 +73,7 @@ pub(crate) fn work_through<'r>(run: &'r Run<'r>) -> anyhow::Result<()> {
     {
         work();
     } else {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(run.settings.jobs)
-            .stack_size(STACK_BYTES)
-            .build()?
-            .broadcast(|_| work());
+        thread_pool(run.settings.jobs)?.broadcast(|_| work());
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::audit_trail::AuditTrail;
 use crate::console::Results;
 use crate::output::Output;
 use crate::plan::Input;
-use crate::staged::{Staged, permissions_of};
+use crate::staged::{Staged, mode_of};
 use crate::work::{Finished, Piece};
 use crate::{Listing, Run};
 use unplant_core::format;
@@ -67,9 +67,9 @@ impl<'r> Sink<'r> {
             if self.metadata.is_none() && !self.input.is_stdin() && settings.out_dir.is_none() {
                 return Err("it is not a regular file; pipe it to `unplant sanitize -` or pass --out-dir".to_owned());
             }
-            let output = Output::new(self.input.output(), compression, settings.envelope);
+            let output = Output::new(self.input.stage_output(), compression, settings.envelope);
             self.output = Some(output.map_err(|error| error.to_string())?);
-            self.report = self.input.report(settings).map(Staged::new);
+            self.report = self.input.stage_report(settings);
         }
         Ok(())
     }
@@ -98,7 +98,7 @@ impl<'r> Sink<'r> {
         for (index, assessed) in finished.conversations.iter_mut().enumerate() {
             assessed.report.conversation += self.position;
             self.is_live |= assessed.report.format != format::UNKNOWN;
-            self.results.tally.count(&assessed.report, assessed.clean, &settings.ids);
+            self.results.tally.count(&assessed.report, assessed.clean, settings);
             self.results.tally.suppressed += assessed.suppressed;
             if let Some(line) = finished.lines.get(index) {
                 line.write(assessed.report.conversation, &mut self.lines);
@@ -210,16 +210,17 @@ impl<'r> Sink<'r> {
                 return Err(io::Error::other("the file changed while it was read; run again once it is complete"));
             }
         }
-        let permissions = self.metadata.as_ref().map(permissions_of);
-        output.map_or(Ok(()), |output| output.commit(permissions.clone()))?;
-        self.report.take().map_or(Ok(()), |report| report.commit(permissions))
+        let mode = self.metadata.as_ref().map(mode_of);
+        let Some(output) = output else { return self.commit_lone_report() };
+        output.commit(mode)?;
+        self.report.take().map_or(Ok(()), |report| report.commit(mode))
     }
 
     /// Withdraws the output, and the receipts for it, and reports `fault` in their place.
     fn abandon(&mut self, fault: String) {
         self.output = None;
         self.lines.clear();
-        self.report = self.report.take().and_then(|_| self.input.report(self.run.settings)).map(Staged::new);
+        self.report = self.report.take().and(self.input.stage_report(self.run.settings));
         if !self.streams() {
             self.results.withdraw();
         }
@@ -227,8 +228,13 @@ impl<'r> Sink<'r> {
         self.fail(None, fault, None);
         // Where this fails too, the fault is still on stderr and in the exit code.
         let _ = self.audit_trail.release(true, None);
-        let permissions = self.metadata.as_ref().map(permissions_of);
-        let _ =
-            self.write_lines().and_then(|()| self.report.take().map_or(Ok(()), |report| report.commit(permissions)));
+        let _ = self.write_lines().and_then(|()| self.commit_lone_report());
+    }
+
+    /// A report beside somebody else's file would make it pass for an output in the next run.
+    fn commit_lone_report(&mut self) -> io::Result<()> {
+        let is_obstructed = self.input.stage_output().is_some_and(|output| output.is_obstructed());
+        let report = self.report.take().filter(|_| !is_obstructed);
+        report.map_or(Ok(()), |report| report.commit(self.metadata.as_ref().map(mode_of)))
     }
 }

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::PathBuf;
 
+use crate::Settings;
 use unplant_core::format;
 use unplant_core::schema::Report;
 use unplant_core::vocabulary::Risk;
-use unplant_core::wording::counted;
+use unplant_core::wording::{counted, escape};
 
+const NAMES_SHOWN: usize = 5;
 const LEVELS: [Risk; 5] = [Risk::None, Risk::Low, Risk::Medium, Risk::High, Risk::Critical];
 
-/// What makes the exit code other than 0.
+/// What makes the exit code other than 0. The levels are in the order of `Risk`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum FailOn {
     Low,
@@ -23,35 +26,43 @@ pub enum FailOn {
 
 #[derive(Debug, Default)]
 pub struct Tally {
-    pub files: usize,
+    /// The sentence that names what the walks left unread.
+    pub passed_over: Option<String>,
+    pub(crate) files: usize,
     /// Files with no conversation, or none that `--id` selects.
-    pub skipped: usize,
+    pub(crate) skipped: usize,
     /// Files whose earlier outputs stand.
-    pub resumed: usize,
-    pub failures: usize,
+    pub(crate) resumed: usize,
+    pub(crate) failures: usize,
     /// Findings of rules that are switched off.
-    pub suppressed: usize,
-    pub judge: Option<String>,
+    pub(crate) suppressed: usize,
+    pub(crate) judge: Option<String>,
     /// Findings in the baseline.
     accepted: usize,
     diverted: usize,
     /// Records that hold no conversation.
     unknown: usize,
-    /// Records by risk, and those of them whose receipt is not clean.
+    /// Records by risk.
     risks: [usize; LEVELS.len()],
-    unclean: [usize; LEVELS.len()],
+    /// Records whose receipt is not clean.
+    unclean: usize,
+    /// The highest risk among the records that are still unsafe when the run ends.
+    remaining: Option<Risk>,
     /// Those of `--id` that were seen.
     pub(crate) ids: BTreeSet<String>,
 }
 
 impl Tally {
-    pub(crate) fn count(&mut self, report: &Report, clean: bool, wanted_ids: &[String]) {
+    pub(crate) fn count(&mut self, report: &Report, clean: bool, settings: &Settings) {
         self.risks[report.risk_level as usize] += 1;
-        self.unclean[report.risk_level as usize] += usize::from(!clean);
+        self.unclean += usize::from(!clean);
+        // `check` cleans nothing.
+        let remains = !clean || !settings.writes && report.injection_detected;
+        self.remaining = self.remaining.max(remains.then_some(report.risk_level));
         self.unknown += usize::from(report.format == format::UNKNOWN);
         self.accepted += report.security_flags.iter().filter(|flag| flag.accepted).count();
         self.diverted += usize::from(report.diverted.is_some());
-        self.ids.extend(report.id.as_ref().filter(|id| wanted_ids.contains(id)).cloned());
+        self.ids.extend(report.id.as_ref().filter(|id| settings.ids.contains(id)).cloned());
     }
 
     pub(crate) fn add(&mut self, other: Self) {
@@ -63,10 +74,9 @@ impl Tally {
         self.accepted += other.accepted;
         self.diverted += other.diverted;
         self.unknown += other.unknown;
-        for level in 0..LEVELS.len() {
-            self.risks[level] += other.risks[level];
-            self.unclean[level] += other.unclean[level];
-        }
+        self.unclean += other.unclean;
+        self.remaining = self.remaining.max(other.remaining);
+        self.risks.iter_mut().zip(other.risks).for_each(|(count, more)| *count += more);
         self.ids.extend(other.ids);
     }
 
@@ -79,20 +89,17 @@ impl Tally {
         if self.failures > 0 {
             return 1;
         }
-        let (counts, floor) = match fail_on {
-            FailOn::Low => (&self.risks, Risk::Low),
-            FailOn::Medium => (&self.risks, Risk::Medium),
-            FailOn::High => (&self.risks, Risk::High),
-            FailOn::Critical => (&self.risks, Risk::Critical),
-            FailOn::Unclean => (&self.unclean, Risk::None),
-            FailOn::Never => return 0,
+        let highest = LEVELS.into_iter().rfind(|&level| self.risks[level as usize] > 0);
+        let failing = match fail_on {
+            FailOn::Unclean => self.remaining,
+            FailOn::Never => None,
+            level => highest.filter(|&highest| highest >= LEVELS[level as usize + 1]),
         };
-        let highest = counts.iter().rposition(|&count| count > 0).filter(|&level| level >= floor as usize);
-        highest.map_or(0, |level| 9 + level.max(1) as u8)
+        failing.map_or(0, |level| 9 + level.max(Risk::Low) as u8)
     }
 }
 
-/// One line, such as "12 conversations in 2 files: 1 critical, 11 clean. 1 file skipped."
+/// Such as "12 conversations in 2 files: 1 critical, 11 clean. 1 file skipped."
 impl fmt::Display for Tally {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}", counted(self.records() - self.unknown, "conversation"))?;
@@ -106,7 +113,7 @@ impl fmt::Display for Tally {
             write!(formatter, "{} {count} {name}", if index == 0 { ":" } else { "," })?;
         }
         let notes = [
-            (self.unclean.iter().sum(), "conversation", " left unclean"),
+            (self.unclean, "conversation", " left unclean"),
             (self.diverted, "conversation", " diverted for review"),
             (self.resumed, "file", " already done"),
             (self.skipped, "file", " skipped"),
@@ -120,6 +127,17 @@ impl fmt::Display for Tally {
         if let Some(usage) = &self.judge {
             write!(formatter, ". Judge: {usage}")?;
         }
-        formatter.write_str(".")
+        formatter.write_str(".")?;
+        self.passed_over.iter().try_for_each(|passed_over| write!(formatter, "\n{passed_over}"))
     }
+}
+
+/// Such as "Passed over old.jsonl.1, notes.txt and 12 more." Those that may hold conversations come first.
+pub(crate) fn name_passed_over(paths: &[PathBuf]) -> Option<String> {
+    let mut names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+    names.sort_by_cached_key(|name| !name.to_lowercase().contains(".json"));
+    let more = names.len().saturating_sub(NAMES_SHOWN);
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    names.truncate(NAMES_SHOWN);
+    (!names.is_empty()).then(|| format!("Passed over {}{more}.", escape(&names.join(", "))))
 }

@@ -1,60 +1,106 @@
 //! Finds the files to read in a folder, and names their outputs.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+use std::str::FromStr;
 
+use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
 pub const REPORT_SUFFIX: &str = ".risk.jsonl";
+const EXTENSIONS: [&str; 3] = [".json", ".jsonl", ".ndjson"];
 
-/// A file of a walk, or a part of the folder that could not be listed.
+/// A file of a walk, or a folder that it did not enter.
+#[derive(Default)]
 pub struct Found {
     pub path: PathBuf,
-    pub is_link: bool,
+    pub is_passed_over: bool,
+    /// Why the folder could not be listed.
     pub fault: Option<String>,
+}
+
+/// What a walk takes besides JSON files, and what it leaves.
+#[derive(Debug, Default)]
+pub struct Selection {
+    pub include: Vec<Glob>,
+    pub exclude: Vec<Glob>,
+    pub with_sanitized: bool,
+}
+
+/// Matches a name at any depth, a path below the walked folder, or a path as the walk shows it.
+#[derive(Debug, Clone)]
+pub struct Glob(GlobMatcher);
+
+impl FromStr for Glob {
+    type Err = globset::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let glob =
+            GlobBuilder::new(text.trim_start_matches("./").trim_end_matches('/')).literal_separator(true).build();
+        Ok(Self(glob?.compile_matcher()))
+    }
+}
+
+impl Selection {
+    /// Everything under `folder` but `.git`, in the order of the names. Links to folders are not followed.
+    pub fn walk(&self, folder: &Path) -> Vec<Found> {
+        let is_in = |globs: &[Glob], path: &Path| {
+            let name = path.file_name().map(Path::new);
+            let spellings =
+                [name, path.strip_prefix(folder).ok(), path.strip_prefix(Component::CurDir).ok(), Some(path)];
+            globs.iter().any(|glob| spellings.iter().flatten().any(|spelling| glob.0.is_match(spelling)))
+        };
+        let (mut entries, mut all) = (WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter(), Vec::new());
+        while let Some(entry) = entries.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
+                    let (path, fault) = (error.path().unwrap_or(folder).into(), Some(format!("cannot list: {cause}")));
+                    all.push(Found { path, fault, ..Found::default() });
+                    continue;
+                }
+            };
+            let (name, kind) = (plain_name(entry.file_name()), entry.file_type());
+            let (is_git, is_excluded) = (entry.file_name() == ".git", is_in(&self.exclude, entry.path()));
+            if kind.is_dir() && (is_git || is_excluded) {
+                entries.skip_current_dir();
+            }
+            if is_git || kind.is_dir() && !is_excluded {
+                continue;
+            }
+            // A dangling link is taken, so that it is reported.
+            let is_file =
+                kind.is_file() || kind.is_symlink() && entry.path().metadata().map_or(true, |to| to.is_file());
+            let is_wanted = EXTENSIONS.iter().any(|end| name.ends_with(end)) || is_in(&self.include, entry.path());
+            let is_output = name.ends_with(REPORT_SUFFIX) || !self.with_sanitized && is_sanitized(entry.path());
+            let is_passed_over = !is_file || !is_wanted || is_excluded || is_output;
+            all.push(Found { path: entry.into_path(), is_passed_over, fault: None });
+        }
+        all
+    }
 }
 
 /// The JSON files under `folder` that are not reports.
 pub fn files(folder: &Path, with_sanitized: bool) -> impl Iterator<Item = Found> {
-    matching(folder, move |name| {
-        [".json", ".jsonl", ".ndjson"].iter().any(|extension| name.ends_with(extension))
-            && !name.ends_with(REPORT_SUFFIX)
-            && (with_sanitized || !name.contains(".sanitized."))
-    })
+    Selection { with_sanitized, ..Selection::default() }.walk(folder).into_iter().filter(|found| !found.is_passed_over)
 }
 
 pub fn reports(folder: &Path) -> impl Iterator<Item = Found> {
-    matching(folder, |name| name.ends_with(REPORT_SUFFIX))
-}
-
-/// The files whose [`plain_name`] `is_wanted`, in the order of their names. Links to folders are not followed.
-fn matching(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Found> {
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-    entries.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git").filter_map(move |entry| match entry
-    {
-        Err(error) => Some(Found {
-            path: error.path().unwrap_or(folder).to_owned(),
-            is_link: false,
-            fault: Some(format!("cannot list: {}", error.io_error().map_or(error.to_string(), ToString::to_string))),
-        }),
-        Ok(entry) => {
-            let is_link = entry.file_type().is_symlink();
-            // A dangling link is kept, so that it is reported.
-            let is_file =
-                entry.file_type().is_file() || is_link && entry.path().metadata().map_or(true, |to| to.is_file());
-            (is_file && is_wanted(&plain_name(entry.file_name()))).then(|| Found {
-                path: entry.into_path(),
-                is_link,
-                fault: None,
-            })
-        }
-    })
+    let is_report =
+        |path: &Path| plain_name(path.as_os_str()).ends_with(REPORT_SUFFIX) && (path.is_file() || !path.exists());
+    Selection::default().walk(folder).into_iter().filter(move |found| found.fault.is_some() || is_report(&found.path))
 }
 
 /// In lower case, without the extension of a compression.
 fn plain_name(name: &OsStr) -> String {
     let name = name.to_string_lossy().to_ascii_lowercase();
     name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name).to_owned()
+}
+
+/// Whether `path` has a name that [`sanitized_name`] gives.
+pub fn is_sanitized(path: &Path) -> bool {
+    plain_name(path.file_name().unwrap_or_default()).split('.').skip(1).any(|part| part == "sanitized")
 }
 
 /// `a.jsonl.gz` gives `a.sanitized.jsonl.gz`.

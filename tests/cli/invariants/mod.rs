@@ -1,5 +1,6 @@
 //! The seven invariants, over seeded conversations in every format and with every action.
 
+mod receipts;
 mod render;
 mod script;
 mod validity;

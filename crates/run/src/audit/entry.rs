@@ -9,7 +9,7 @@ use unplant_core::schema::{Failure, Receipt, Report, SecurityFlag};
 use unplant_core::vocabulary::{Decision, Flag, Risk, Treatment, Verdict};
 
 /// The JSON members of a line that can be written before its place in the input and the log is known.
-pub struct Entry(String);
+pub(crate) struct Entry(String);
 
 #[derive(Serialize)]
 struct Outcome<'a> {

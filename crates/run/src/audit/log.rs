@@ -10,7 +10,7 @@ use super::{FORMAT_VERSION, START, could_start_line};
 
 const BUFFER: usize = 256 << 10;
 
-pub struct Log {
+pub(crate) struct Log {
     path: PathBuf,
     file: File,
     /// The log's length and head after the last append from here. Threads share the file's lock,
@@ -93,7 +93,7 @@ impl Log {
 }
 
 /// Whether `path` is an audit log, or empty and so fit to become one.
-pub fn is_log(path: &Path) -> bool {
+pub(crate) fn is_log(path: &Path) -> bool {
     path.is_file() && File::open(path).and_then(|file| starts_as_log(&file)).unwrap_or(false)
 }
 
@@ -125,11 +125,7 @@ fn open_privately(path: &Path) -> io::Result<File> {
         if mode & 0o077 != 0 {
             file.set_permissions(PermissionsExt::from_mode(mode & 0o700))?;
         }
-        if file.metadata()?.len() == 0 {
-            // A new file survives a power cut only once its folder does. Not every file system can sync one.
-            let folder = Path::new(".").join(path.parent().unwrap_or(path));
-            let _ = File::open(folder).and_then(|folder| folder.sync_all());
-        }
+        crate::staged::sync_name(path);
     }
     Ok(file)
 }

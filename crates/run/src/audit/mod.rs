@@ -14,9 +14,10 @@ mod seal;
 #[cfg(test)]
 mod tests;
 
-pub use entry::{Entry, Summary};
+pub(crate) use entry::Entry;
+pub use entry::Summary;
 pub use inspect::{Inspection, Lines, inspect, is_torn};
-pub use log::{Log, is_log};
+pub(crate) use log::{Log, is_log};
 
 const FORMAT_VERSION: u32 = 1;
 /// How every line begins, in any version.

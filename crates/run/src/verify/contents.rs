@@ -7,7 +7,6 @@ use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 
 use super::receipts::{Entry, Hash, Key, Side, parse_hash};
-use crate::STACK_BYTES;
 use unplant_core::engine::{Request, Sanitizer};
 use unplant_core::format::Hints;
 use unplant_core::json::Document;
@@ -70,7 +69,7 @@ impl<'a> Lister<'a> {
             policy.hints = Hints { roles: hints.roles.clone(), ..Hints::default() };
             Sanitizer::new(policy)
         });
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build()?;
+        let pool = crate::thread_pool(jobs)?;
         Ok(Self { sanitizer, unhinted: unhinted.transpose()?, max_record_bytes, pool })
     }
 

@@ -18,13 +18,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use walkdir::WalkDir;
 
+use crate::Content;
 use compare::Verification;
 use contents::Lister;
 use pairing::Names;
 use receipts::{Entry, Fate, Receipts, Side};
 use unplant_core::engine::Sanitizer;
+use unplant_store::walk::{self, Found, Selection};
 
 pub struct Settings {
     /// A file, a folder or `-`.
@@ -90,9 +91,10 @@ impl<'a> Verifier<'a> {
         let names = Names::new(receipts);
         let mut missing: BTreeSet<usize> = (0..receipts.sources.len()).collect();
         // An output keeps its input's extension, which may be any.
-        for found in WalkDir::new(folder).sort_by_file_name() {
-            let path = found?.into_path();
-            if !path.is_file() {
+        for Found { path, fault, .. } in Selection::default().walk(folder) {
+            if let Some(fault) = fault {
+                bail!("{}: {fault}", path.display());
+            } else if !path.is_file() {
                 continue;
             }
             if let Some(source) = names.source_of(&path).filter(|source| missing.remove(source)) {
@@ -101,7 +103,7 @@ impl<'a> Verifier<'a> {
                     let beside = originals.join(path.strip_prefix(folder)?);
                     self.original(&beside.with_file_name(receipts.file_name(source)), entries);
                 }
-            } else if path.file_name().is_some_and(|name| name.to_string_lossy().contains(".sanitized.")) {
+            } else if walk::is_sanitized(&path) && !Content::Report.is_at(&path) {
                 self.verification.note(&path, None, "added", "the report does not cover this file".to_owned());
             }
         }

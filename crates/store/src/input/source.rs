@@ -1,10 +1,11 @@
 //! Turns a stream of any supported compression and encoding into UTF-8.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::GzDecoder;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
@@ -39,7 +40,7 @@ impl Source {
         let raw = Cursor::new(magic).chain(raw);
         let plain: Box<dyn Read + Send> = match compression {
             Compression::None => Box::new(raw),
-            Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(raw)),
+            Compression::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, raw))))),
             Compression::Zstd => Box::new(zstd::Decoder::new(raw)?),
         };
         let bytes = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(plain));
@@ -62,6 +63,27 @@ impl Read for Source {
                 Compression::Zstd => format!("the zstd archive is cut or damaged: {error}"),
             }));
         }
+    }
+}
+
+/// Like flate2's `MultiGzDecoder`, but passes the zeros with which tapes and block devices pad a member.
+struct GzipMembers<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for GzipMembers<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let rest = member.get_mut().fill_buf()?;
+            match rest.iter().take_while(|&&byte| byte == 0).count() {
+                _ if rest.is_empty() => self.0 = None,
+                0 => self.0 = self.0.take().map(|member| GzDecoder::new(member.into_inner())),
+                zeros => member.get_mut().consume(zeros),
+            }
+        }
+        Ok(0)
     }
 }
 

@@ -1,0 +1,93 @@
+//! `verify` passes whatever `sanitize` wrote, and names every file that was tampered with.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::{ACTIONS, CASES, Case};
+use crate::support::{Sandbox, chat, gunzip, gzip};
+
+/// A few conversations of each format in each layout. Their numbers keep equal ones apart.
+fn layouts(random: &mut Rng) -> Vec<(String, String)> {
+    let mut files = Vec::new();
+    for cases in CASES.chunk_by(|a, b| a.format.name == b.format.name) {
+        let is_log = cases[0].format.messages.is_empty();
+        for layout in ["one", "lines", "glued", "indented", "array", "mixed", "wrapped", "marked"] {
+            let chosen: Vec<&Case> = random.choose_multiple(cases, if layout == "one" { 1 } else { 2 });
+            let texts: Vec<&str> = chosen.iter().map(|case| case.input.as_str()).collect();
+            let values: Vec<_> = chosen.iter().map(|case| case.parse(&case.input)).collect();
+            let text = match layout {
+                "glued" if !is_log => texts.iter().map(|text| text.trim_end()).collect(),
+                "indented" => values.iter().map(|value| format!("{value:#}\n")).collect(),
+                "array" => format!("{:#}", serde_json::json!(values)),
+                "mixed" => {
+                    [texts[0], "{\"export\": 2}\n{broken\n", &random.choice(&*CASES).unwrap().input, texts[1]].concat()
+                }
+                "wrapped" => serde_json::json!({"owner": "Ana", "old": values[0], "new": values[1]}).to_string(),
+                "marked" => format!("\u{feff}{}\0\0", texts.join("\n \n")),
+                _ => texts.concat(),
+            };
+            let ending = if random.u8(..4) == 0 { "jsonl.gz" } else { "jsonl" };
+            files.push((format!("{}-{layout}.{ending}", cases[0].format.name), text));
+        }
+    }
+    files
+}
+
+fn write(sandbox: &Sandbox, name: &str, text: &str) {
+    sandbox.write(name, if name.ends_with(".gz") { gzip(text) } else { text.into() });
+}
+
+/// Changes, adds or removes something other than the spacing between records.
+fn tamper(text: &str, random: &mut Rng) -> String {
+    let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let filled: Vec<usize> = (0..lines.len()).filter(|&line| lines[line].contains('"')).collect();
+    let (Some(&line), Some(&last)) = (random.choice(&filled), filled.last()) else { return chat("x", "Hello.") };
+    let at = random.choice(text.match_indices(|it: char| it.is_ascii_lowercase()).collect::<Vec<_>>()).unwrap().0;
+    match random.u8(..7) {
+        0 => return [&text[..at], "Q", &text[at + 1..]].concat(),
+        1 => return [&text[..at], &text[at + 1..]].concat(),
+        2 => return text[..at].to_owned(),
+        3 => return format!("{text}\n{}", chat("x", "Hello.")),
+        4 => drop(lines.remove(line)),
+        5 if lines[line].trim() != lines[last].trim() => lines.swap(line, last),
+        _ => lines.insert(line, lines[line]),
+    }
+    lines.concat()
+}
+
+/// The files in which `verify` finds a problem of a kind that `counts`.
+fn faulted(sandbox: &Sandbox, arguments: &str, counts: impl Fn(&str) -> bool) -> (BTreeSet<String>, String) {
+    let ran = sandbox.run(&format!("verify {arguments} --quiet"));
+    assert_eq!((ran.code, &*ran.stderr), (i32::from(!ran.stdout.is_empty()), ""), "{arguments}");
+    let problems = ran.stdout.lines().filter(|line| counts(line.split(": ").nth(1).unwrap()));
+    let problems: Vec<&str> = problems.collect();
+    (problems.iter().map(|line| line.split(':').next().unwrap().to_owned()).collect(), problems.join("\n"))
+}
+
+#[test]
+fn verify_passes_every_output_and_no_tampered_one() {
+    let (sandbox, random) = (Sandbox::new(), &mut Rng::with_seed(CASES.len() as u64));
+    let files = layouts(random);
+    files.iter().for_each(|(name, text)| write(&sandbox, &format!("in/{name}"), text));
+    for (run, action) in ACTIONS.iter().cycle().take(7).enumerate() {
+        let output = ["", "--envelope", "--review-dir review"][run / 3];
+        let options = format!("--report {run}.report --action {action}");
+        sandbox.run(&format!("sanitize in --out-dir {run} {options} {output}")).exits(1);
+        let arguments = format!("{run} {options} --review-dir review");
+        // What was only flagged is still there, and `verify` says so.
+        let counts = |kind: &str| kind != "unclean" || *action != "flag" || output.contains("review");
+        let (_, problems) = faulted(&sandbox, &format!("{arguments} --original in"), counts);
+        assert!(problems.is_empty(), "{action} {output}\n{problems}");
+
+        let outputs: BTreeSet<_> =
+            sandbox.files().into_iter().filter(|name| name.starts_with(&format!("{run}/"))).collect();
+        assert_eq!(outputs.len(), files.len());
+        for name in &outputs {
+            let text = if name.ends_with(".gz") { gunzip(&sandbox.bytes(name)) } else { sandbox.read(name) };
+            write(&sandbox, name, &tamper(&text, random));
+        }
+        let (noticed, _) = faulted(&sandbox, &arguments, |kind| kind != "unclean");
+        assert_eq!(outputs.difference(&noticed).collect::<Vec<_>>(), [""; 0], "{action} {output}");
+    }
+}
