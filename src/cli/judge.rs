@@ -78,9 +78,10 @@ impl JudgeOptions {
     pub fn join(&self, sanitizer: Sanitizer) -> Result<Sanitizer> {
         let (Some(url), Some(model)) = (&self.judge_url, &self.judge_model) else { return Ok(sanitizer) };
         // Not a value parser: clap would print the rejected URL, password and all.
-        let url = judge::base_url(url).map_err(|cause| usage(anyhow!("invalid --judge-url: {cause}")))?;
+        let (url, query) = judge::base_url(url).map_err(|cause| usage(anyhow!("invalid --judge-url: {cause}")))?;
         let settings = Settings {
             url,
+            query,
             model: model.clone(),
             api: self.judge_api,
             api_version: self.judge_api_version.clone(),

@@ -198,13 +198,57 @@ fn a_later_turn_that_obeys_the_judges_finding_is_traced() {
 #[test]
 fn rejected_parameters_are_left_out_from_then_on() {
     let server = Server::new(|request, _| match &request.body {
-        body if body.get("max_completion_tokens").is_some() => Reply::error(400, "Unknown: max_completion_tokens"),
+        body if body.get("max_tokens").is_some() => Reply::error(400, "Not max_tokens: use max_completion_tokens"),
         body if body.get("temperature").is_some() => Reply::error(400, "Unsupported value: 'temperature'"),
         _ if request.prompt().contains("malformed") => clean(),
         _ => Reply::completion("?", "stop"),
     });
     sanitize(&sandbox(2), &server, "--judge-concurrency 1 --jobs 1").exits(0).complains("Judge: 6 requests");
-    assert_eq!(server.requests()[5].body["max_tokens"], 4096);
+    assert_eq!(server.requests()[5].body["max_completion_tokens"], 4096);
+    assert_withheld([Reply::error(400, "max_tokens is too large")], "", "too large", 1);
+}
+
+/// Counts a token for every two bytes, and cuts an overlong prompt to half its `context`, as Ollama does.
+fn cutting_server(context: usize, fingerprint: &'static str) -> Server {
+    Server::new(move |request, _| {
+        let tokens = request.body["messages"].to_string().len() / 2;
+        let usage = json!({"prompt_tokens": if tokens > context { context / 2 + 2 } else { tokens }});
+        let choice = json!({"message": {"content": "{\"findings\": []}"}, "finish_reason": "stop"});
+        Reply::json(200, &json!({"choices": [choice], "usage": usage, "system_fingerprint": fingerprint}))
+    })
+}
+
+#[test]
+fn a_verdict_on_a_cut_prompt_does_not_count() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.jsonl", chat("a", &"Berth 17 is free. ".repeat(420)));
+    for (context, fingerprint) in [(4321, "fp_ollama"), (4096, "hidden"), (1800, "hidden")] {
+        let cause = format!("cut the prompt to {} tokens", context / 2 + 2);
+        sanitize(&sandbox, &cutting_server(context, fingerprint), "").exits(1).complains(&cause);
+    }
+    let roomy = cutting_server(8192, "fp_ollama");
+    sanitize(&sandbox, &roomy, "").exits(0);
+    assert_eq!(roomy.requests().iter().map(|request| &request.body["max_tokens"]).collect::<Vec<_>>(), [4096, 1]);
+}
+
+#[test]
+fn the_query_of_the_base_url_follows_the_endpoint_and_is_never_shown() {
+    let (sandbox, server) = (sandbox(1), Server::scripted([clean(), Reply::HangUp]));
+    let options = server.options().replace("/v1", "/deployments/tiny/?api-version=2024-10-21");
+    let command = format!("check a.jsonl {options} --judge-scope all --judge-retries 0");
+    sandbox.run(&command).exits(0);
+    assert_eq!(server.requests()[0].path, "/deployments/tiny/chat/completions?api-version=2024-10-21");
+    assert!(!sandbox.run(&command).exits(1).stderr.contains("2024"));
+}
+
+#[test]
+fn requests_go_through_the_proxy_of_their_scheme() {
+    let (sandbox, [plain, secure]) = (sandbox(1), [(); 2].map(|()| Server::scripted([clean()])));
+    let mut command =
+        sandbox.command("check a.jsonl --judge-url http://judge.invalid/v1 --judge-model m --judge-scope all");
+    command.env_clear().env("HTTP_PROXY", &plain.url).env("HTTPS_PROXY", &secure.url);
+    Ran::of(command, "").exits(0);
+    assert_eq!((&*plain.requests()[0].headers["host"], secure.requests().len()), ("judge.invalid", 0));
 }
 
 #[test]
@@ -288,7 +332,9 @@ fn a_redirect_is_not_followed() {
 
 #[test]
 fn a_server_that_is_down_or_refuses_the_key_is_left_alone() {
-    for (reply, requests) in [(Reply::error(503, "Down"), 5), (Reply::error(401, "No"), 1)] {
+    for (reply, requests) in
+        [(Reply::error(503, "Down"), 5), (Reply::error(401, "No"), 1), (Reply::error(402, "Pay"), 1)]
+    {
         let server = Server::scripted([reply]);
         let options = "--judge-retries 0 --judge-concurrency 1 --jobs 1";
         sanitize(&sandbox(20), &server, options).exits(1).complains("20 errors");

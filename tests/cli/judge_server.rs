@@ -72,7 +72,12 @@ impl Server {
             for stream in listener.incoming().flatten() {
                 let (answer, requests) = (Arc::clone(&answer), Arc::clone(&requests));
                 thread::spawn(move || {
-                    let request = read(&stream);
+                    let mut request = read(&stream);
+                    // Only CONNECT names no path. As a proxy, the server tunnels to itself.
+                    if !request.path.starts_with('/') {
+                        (&stream).write_all(b"HTTP/1.1 200 Tunnelled\r\n\r\n").unwrap();
+                        request = read(&stream);
+                    }
                     let mut seen = requests.lock().unwrap();
                     let number = seen.len();
                     seen.push(request.clone());

@@ -1,19 +1,18 @@
 //! One exchange with the judge's server, with its retries. Only this file sees the key.
 
-use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{env, fs, thread};
 
 use serde_json::Value;
+use ureq::Agent;
 use ureq::http::header::{AUTHORIZATION, CONTENT_TYPE};
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Response, Uri};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Response};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
-use ureq::{Agent, Proxy};
 
-use crate::api::{self, Question, Quirks};
+use crate::api::{self, Question, Quirks, Reply};
 use crate::traffic::Traffic;
-use crate::{Api, Settings};
+use crate::{Api, Settings, proxy};
 use unplant_core::schema::evidence;
 
 const KEY_VARIABLE: &str = "UNPLANT_JUDGE_KEY";
@@ -51,7 +50,7 @@ impl Client {
             .http_status_as_error(false)
             // A redirect would take the conversation, and perhaps the key, to a host that nobody named.
             .max_redirects(0)
-            .proxy(Proxy::try_from_env().filter(|_| !is_loopback(&settings.url)))
+            .proxy(proxy::for_url(&settings.url.parse().unwrap_or_default(), |name| env::var(name).ok())?)
             .tls_config(
                 TlsConfig::builder()
                     .unversioned_rustls_crypto_provider(provider.into())
@@ -71,8 +70,8 @@ impl Client {
         })
     }
 
-    /// The outer error says why the server gave no reply; the inner one, why the reply holds no answer.
-    pub fn exchange(&self, settings: &Settings, question: Question<'_>) -> Result<Result<String, String>, String> {
+    /// The error says why the server gave no reply.
+    pub fn exchange(&self, settings: &Settings, question: Question<'_>) -> Result<Reply, String> {
         let known_quirks = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut retries, mut backoff) = (settings.connection.retries, FIRST_BACKOFF);
         loop {
@@ -83,7 +82,7 @@ impl Client {
                 Ok(response) if response.status().is_success() => {
                     let reply = api::reply(settings.api, response.body());
                     self.traffic.note_reply(reply.input_tokens, reply.output_tokens);
-                    return Ok(reply.answer);
+                    return Ok(reply);
                 }
                 Ok(response)
                     if matches!(response.status().as_u16(), 400 | 422)
@@ -135,6 +134,7 @@ impl Client {
             // These replies tend to repeat part of the key.
             (401 | 403, _) if self.key.is_some() => Setback::Lasting(format!("{said}; check the key")),
             (401 | 403, _) => Setback::Lasting(format!("{said}; put a key in {KEY_VARIABLE}")),
+            (402, _) => Setback::Lasting(format!("{said}: the account has no credit")),
             (404, _) => Setback::Lasting(format!("{cause}; check --judge-url, --judge-model and --judge-api")),
             (429, _) if body.contains("insufficient_quota") => Setback::Lasting(format!("{said}: the quota is spent")),
             (400 | 413, _) if status == 413 || body.contains("context") || body.contains("too long") => {
@@ -197,12 +197,6 @@ fn headers(settings: &Settings, key: Option<&str>) -> Result<HeaderMap, String> 
         headers.insert(name, value);
     }
     Ok(headers)
-}
-
-fn is_loopback(url: &str) -> bool {
-    let uri: Uri = url.parse().unwrap_or_default();
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Those of `SSL_CERT_FILE`, for a private authority, or else Mozilla's.

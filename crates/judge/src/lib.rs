@@ -4,6 +4,7 @@
 //! window   the conversation as fenced data, cut to fit the model's context
 //! api      the request and reply of each protocol
 //! client   one exchange over HTTP, with its retries
+//! proxy    the environment's proxy variables
 //! traffic  what the run's requests share: concurrency, pauses, the cap and the counts
 //! answer   the schema, and the checks that an answer must pass
 //! ```
@@ -12,12 +13,13 @@
 mod answer;
 mod api;
 mod client;
+mod proxy;
 mod settings;
 mod traffic;
 mod window;
 
 use answer::Citation;
-use api::Question;
+use api::{Question, Reply};
 use client::Client;
 pub use settings::{Api, Connection, Scope, Settings, base_url};
 use unplant_core::detect::Detector;
@@ -53,8 +55,10 @@ impl Judge {
         let data = window.fenced(protected);
         // The outer error is the server's, and final. The inner one is the model's.
         let attempt = |prompt: &str, is_retry: bool| {
-            let reply = self.client.exchange(&self.settings, Question { prompt, is_retry })?;
-            Ok::<_, String>(reply.and_then(|text| answer::read(&text, window)))
+            let question = Question { prompt, is_retry, max_tokens: self.settings.max_tokens };
+            let reply = self.client.exchange(&self.settings, question)?;
+            self.require_whole(question, &reply)?;
+            Ok::<_, String>(reply.answer.and_then(|text| answer::read(&text, window)))
         };
         let fault = match attempt(&data, false)? {
             Ok(citations) => return Ok(citations),
@@ -62,6 +66,23 @@ impl Judge {
         };
         let noted = format!("{data}\n\nYour previous answer was malformed: {fault}. Answer again, as instructed.");
         attempt(&noted, true)?.map_err(|fault| format!("two answers were malformed; in the second, {fault}"))
+    }
+
+    /// Ollama cuts a prompt to its context without a word. A cut one shows in that a longer one counts no more tokens.
+    fn require_whole(&self, question: Question<'_>, reply: &Reply) -> Result<(), String> {
+        if !reply.may_be_cut(question.prompt) {
+            return Ok(());
+        }
+        let prompt = &format!("{}\n\nThat was the whole history.", question.prompt);
+        // Reasoning models reject a limit that leaves no room to answer.
+        let max_tokens = if reply.is_from_ollama { 1 } else { question.max_tokens };
+        let longer = self.client.exchange(&self.settings, Question { prompt, max_tokens, ..question })?;
+        match reply.input_tokens {
+            count if longer.input_tokens > count => Ok(()),
+            count => Err(format!(
+                "the server cut the prompt to {count} tokens; raise its context or try a smaller --judge-window"
+            )),
+        }
     }
 }
 

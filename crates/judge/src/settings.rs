@@ -10,6 +10,9 @@ use ureq::http::Uri;
 pub struct Settings {
     /// The base, without a final slash.
     pub url: String,
+    /// Empty, or what followed the base from `?` on. It may hold a secret, so no message shows it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub query: String,
     pub model: String,
     pub api: Api,
     pub api_version: String,
@@ -47,17 +50,18 @@ pub enum Scope {
     All,
 }
 
-/// Checks a base URL. The errors do not repeat it, since it may hold a secret.
-pub fn base_url(text: &str) -> Result<String, &'static str> {
+/// Checks a base URL and splits off its query. The errors do not repeat it, since it may hold a secret.
+pub fn base_url(text: &str) -> Result<(String, String), &'static str> {
     const EXAMPLE: &str = "expected a base URL such as http://localhost:8080/v1";
     let uri: Uri = text.parse().map_err(|_| EXAMPLE)?;
     let (Some("http" | "https"), Some(authority)) = (uri.scheme_str(), uri.authority()) else { return Err(EXAMPLE) };
-    if authority.as_str().contains('@') || text.contains(['?', '#']) {
-        return Err("it may hold no password, query or fragment; a key goes in UNPLANT_JUDGE_KEY");
+    if authority.as_str().contains('@') || text.contains('#') {
+        return Err("it may hold no password or fragment; a key goes in UNPLANT_JUDGE_KEY");
     }
-    let base = text.trim_end_matches('/');
+    let (base, query) = text.split_at(text.find('?').unwrap_or(text.len()));
+    let base = base.trim_end_matches('/');
     if base.ends_with("/chat/completions") || base.ends_with("/messages") {
         return Err("expected the base, which ends in /v1, and not the endpoint");
     }
-    Ok(base.to_owned())
+    Ok((base.to_owned(), query.to_owned()))
 }
