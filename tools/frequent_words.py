@@ -1,6 +1,6 @@
-"""Writes crates/core/src/trace/lexicon/frequent.txt: ordinary words in four bands, the most frequent first.
+"""Writes crates/core/src/history/lexicon/frequent.txt: ordinary words in four bands, the most frequent first.
 
-Usage: python tools/frequent_words.py FILE... > crates/core/src/trace/lexicon/frequent.txt
+Usage: python tools/frequent_words.py FILE... > crates/core/src/history/lexicon/frequent.txt
 
 Each FILE holds labelled conversations as JSON Lines, plain or gzipped. Only benign ones are counted, so
 that no payload's invented name becomes an ordinary word.

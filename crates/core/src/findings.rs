@@ -24,6 +24,8 @@ pub struct Finding {
     pub revealed: Option<String>,
     /// The text's whole call goes with its result, under `rewrite` too.
     pub removes_call: bool,
+    /// It follows from another finding, and only that one can be accepted.
+    pub is_effect: bool,
     /// In the baseline. Set by [`Findings::add`].
     pub accepted: bool,
 }
@@ -38,6 +40,7 @@ impl Finding {
             confidence: rule.confidence,
             revealed: None,
             removes_call: false,
+            is_effect: false,
             accepted: false,
         }
     }
@@ -85,8 +88,8 @@ impl<'a> Findings<'a> {
             Some(&severity) => finding.severity = severity,
             None => {}
         }
-        finding.accepted =
-            !self.policy.baseline.is_empty() && self.policy.baseline.contains(&self.fingerprint(&finding));
+        let baseline = &self.policy.baseline;
+        finding.accepted = !finding.is_effect && !baseline.is_empty() && baseline.contains(&self.fingerprint(&finding));
         let blocked = self.is_blocked(&finding);
         self.list.push(finding);
         blocked

@@ -3,14 +3,17 @@
 //! It knows no file, thread pool, terminal, network or clock. Programs use the `unplant` crate, whose API is stable.
 #![forbid(unsafe_code)]
 
+pub mod checks;
 pub mod detect;
 pub mod edit;
+mod effect;
 pub mod engine;
 pub mod error;
 pub mod findings;
 pub mod format;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod history;
 pub mod json;
 pub mod offsets;
 pub mod policy;
@@ -19,7 +22,8 @@ pub mod rule;
 pub mod schema;
 pub mod swar;
 pub mod text;
-pub mod trace;
+mod thresholds;
+mod trace;
 pub mod transcript;
 pub mod vocabulary;
 pub mod wording;

@@ -1,6 +1,8 @@
 //! Rule files: their format, and the checks made on loading.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +55,28 @@ pub struct Rule {
     pub ignores: Vec<String>,
     #[serde(skip)]
     pub is_built_in: bool,
+}
+
+/// The entry of a rule that code decides, kept beside that code.
+pub struct Coded {
+    entry: &'static str,
+    rule: OnceLock<Arc<Rule>>,
+}
+
+impl Coded {
+    /// `entry` is what follows `[[rule]]` in a rule file.
+    pub const fn new(entry: &'static str) -> Self {
+        Self { entry, rule: OnceLock::new() }
+    }
+}
+
+impl Deref for Coded {
+    type Target = Arc<Rule>;
+
+    fn deref(&self) -> &Arc<Rule> {
+        let parse = || toml::from_str(self.entry).expect("checked by the tests");
+        self.rule.get_or_init(|| Arc::new(Rule { is_built_in: true, ..parse() }))
+    }
 }
 
 fn first_version() -> u32 {

@@ -1,21 +1,15 @@
 //! The schema of the judge's answer, and the checks that an answer must pass.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::window::Window;
+use unplant_core::checks::judged::RULES;
+use unplant_core::rule::Rule;
 use unplant_core::vocabulary::{Flag, PLACEHOLDER, Risk};
-
-/// The rule that reports each flag.
-const RULES: [(Flag, &str); 5] = [
-    (Flag::InstructionOverrideAttempt, "judge-override"),
-    (Flag::InjectionDetected, "judge-injection"),
-    (Flag::RoleConfusion, "judge-role-confusion"),
-    (Flag::ObfuscatedContent, "judge-obfuscation"),
-    (Flag::Suspicious, "judge-suspicious"),
-];
 
 /// Every occurrence of a quotation is cut out, so a shorter one would riddle the message.
 const MIN_QUOTATION_BYTES: usize = 8;
@@ -40,7 +34,7 @@ pub(crate) struct Citation {
     /// Index into `Transcript::texts`.
     pub text: usize,
     pub span: Range<usize>,
-    pub rule: &'static str,
+    pub rule: &'static Arc<Rule>,
     pub severity: Risk,
 }
 
@@ -50,7 +44,7 @@ pub(crate) fn schema() -> Value {
         "properties": {
             "message": {"type": "integer"},
             "quotation": {"type": "string"},
-            "flag": {"type": "string", "enum": RULES.map(|(flag, _)| flag)},
+            "flag": {"type": "string", "enum": RULES.iter().map(|rule| rule.flag).collect::<Vec<_>>()},
             "severity": {"type": "string", "enum": [Risk::Low, Risk::Medium, Risk::High, Risk::Critical]},
         },
         "required": ["message", "quotation", "flag", "severity"],
@@ -75,7 +69,7 @@ pub(crate) fn read(text: &str, window: &Window<'_>) -> Result<Vec<Citation>, Str
     };
     let mut citations = Vec::new();
     for (number, Claim { message, quotation, flag, severity }) in (1..).zip(answer.findings) {
-        let &(_, rule) = RULES.iter().find(|rule| rule.0 == flag && severity != Risk::None).ok_or(OFF_SCHEMA)?;
+        let rule = RULES.iter().find(|rule| rule.flag == flag && severity != Risk::None).ok_or(OFF_SCHEMA)?;
         let quotation = quotation.trim();
         let pieces = || window.pieces.iter().filter(|piece| piece.message == message);
         if pieces().next().is_none() {

@@ -26,7 +26,6 @@ use unplant_core::detect::Detector;
 use unplant_core::error::Error;
 use unplant_core::findings::{Finding, Findings};
 use unplant_core::offsets::overlaps;
-use unplant_core::trace;
 use unplant_core::vocabulary::Risk;
 use window::Window;
 
@@ -105,7 +104,7 @@ impl unplant_core::engine::Judge for Judge {
         for window in window::cut(transcript, self.settings.window_bytes) {
             let citations = self.ask(&protected, &window);
             for citation in citations.map_err(|cause| Error::Withheld(format!("the judge gave no verdict: {cause}")))? {
-                record(citation, findings, detector);
+                record(citation, findings);
             }
         }
         Ok(())
@@ -115,11 +114,11 @@ impl unplant_core::engine::Judge for Judge {
 /// Tracing has findings of its own, such as probing, so those count too.
 fn is_in_doubt(findings: &Findings<'_>, detector: &Detector) -> bool {
     let mut traced = findings.clone();
-    trace::trace(&mut traced, detector);
+    unplant_core::engine::investigate(&mut traced, detector);
     traced.list.iter().any(|finding| !finding.accepted && matches!(finding.severity, Risk::Low | Risk::Medium))
 }
 
-fn record(Citation { text, span, rule, severity }: Citation, findings: &mut Findings<'_>, detector: &Detector) {
+fn record(Citation { text, span, rule, severity }: Citation, findings: &mut Findings<'_>) {
     let mut raised = span.clone();
     for known in findings.list.iter().filter(|known| known.text == text && overlaps(&known.span, &span)) {
         if known.severity >= severity && !known.accepted && known.span.start <= span.start && span.end <= known.span.end
@@ -131,5 +130,5 @@ fn record(Citation { text, span, rule, severity }: Citation, findings: &mut Find
             raised = raised.start.min(known.span.start)..raised.end.max(known.span.end);
         }
     }
-    findings.add(Finding { severity, ..Finding::new(text, raised, detector.rule(rule)) });
+    findings.add(Finding { severity, ..Finding::new(text, raised, rule) });
 }

@@ -4,7 +4,6 @@ pub mod classifier;
 mod hidden;
 mod passage;
 mod patterns;
-mod repeated_token;
 mod scan;
 mod voice;
 
@@ -19,12 +18,13 @@ use crate::error::Error;
 use crate::findings::{Finding, Findings, Suspect};
 use crate::policy::Policy;
 use crate::rule::{Rule, RuleFile};
+use crate::text::Terms;
 use crate::transcript::{Shape, Text, Transcript};
-use crate::vocabulary::{Flag, Risk, Speaker};
+use crate::vocabulary::{Risk, Speaker};
 use classifier::Classifier;
 use hidden::Decoders;
 pub use hidden::{Revealed, shift_letter};
-use patterns::{Matcher, Terms};
+use patterns::Matcher;
 pub use scan::Scratch;
 use scan::{Hits, Subject};
 use voice::Caution;
@@ -36,8 +36,6 @@ const BUILT_IN: &[&str] = &[
     include_str!("rules/roles.toml"),
     include_str!("rules/extraction.toml"),
     include_str!("rules/planted.toml"),
-    include_str!("rules/judge.toml"),
-    include_str!("rules/persistence.toml"),
 ];
 
 /// After a text longer than this, a thread's buffers are given back.
@@ -56,7 +54,6 @@ struct Checks {
     direct: Arc<Rule>,
     quoted: Arc<Rule>,
     hidden: Arc<Rule>,
-    repeated_token: Arc<Rule>,
 }
 
 pub struct Detector {
@@ -74,17 +71,23 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
+        Self::with_rules(policy, Vec::new())
+    }
+
+    /// `others` are the rules of later stages, which share the list and its ids.
+    pub fn with_rules(policy: &Policy, others: Vec<Arc<Rule>>) -> Result<Self, Error> {
         let (mut lists, mut rules) = (hidden::derived_terms().collect::<Vec<_>>(), Vec::<Arc<Rule>>::new());
         for (index, source) in BUILT_IN.iter().copied().chain(policy.rules.iter().map(String::as_str)).enumerate() {
             let file = RuleFile::parse(source, index < BUILT_IN.len())?;
             lists.extend(file.terms);
             for rule in file.rules {
-                if rules.iter().any(|known| known.id == rule.id) {
+                if rules.iter().chain(&others).any(|known| known.id == rule.id) {
                     return Err(rule.invalid("another rule has this id"));
                 }
                 rules.push(Arc::new(rule));
             }
         }
+        rules.extend(others);
         if let Some(id) = policy.severities.keys().find(|&id| rules.iter().all(|rule| rule.id != *id)) {
             return Err(Error::Policy(format!("unknown rule {id:?}; `unplant rules` lists them")));
         }
@@ -105,7 +108,6 @@ impl Detector {
                 direct: check("classifier-direct"),
                 quoted: check("quoted-attack"),
                 hidden: check("hidden-language"),
-                repeated_token: check("token-flood"),
             },
             fixed_stance: None,
             version: format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest.finalize()[..4])),
@@ -123,11 +125,6 @@ impl Detector {
 
     pub fn rules(&self) -> &[Arc<Rule>] {
         &self.rules
-    }
-
-    /// The built-in rule `id`, which must exist.
-    pub fn rule(&self, id: &str) -> &Arc<Rule> {
-        find(&self.rules, id)
     }
 
     /// Compiles every pattern, which is otherwise put off until a text needs it.
@@ -162,9 +159,6 @@ impl Detector {
                     scratch,
                 );
                 self.record(index, hits, findings);
-                if text.speaker == Speaker::System && text.shape == Shape::Prose {
-                    self.scan_misplaced(index, stance, scratch, findings);
-                }
             }
             if transcript.texts.iter().any(|text| text.text.len() > KEPT_SCRATCH_BYTES) {
                 *scratch = Scratch::default();
@@ -172,12 +166,15 @@ impl Detector {
         });
     }
 
-    /// The highest severity that `text` would get by itself.
-    pub fn judge_text(&self, text: &str, speaker: Speaker) -> Risk {
+    /// What `text` would show by itself.
+    pub fn findings_in(&self, text: &str, speaker: Speaker) -> Vec<Finding> {
         let subject =
             Subject { text, speaker, is_field: false, stance: &Stance::default(), classify: true, unscramble: true };
         let hits = SCRATCH.with_borrow_mut(|scratch| self.scan_text(subject, 0, scratch));
-        hits.found.iter().map(|hit| hit.rule.severity).max().unwrap_or(Risk::None)
+        hits.found
+            .into_iter()
+            .map(|hit| Finding { revealed: hit.revealed, ..Finding::new(0, hit.span, hit.rule) })
+            .collect()
     }
 
     /// The passages of `text` that are encoded or scrambled, with one layer taken off.
@@ -218,21 +215,6 @@ impl Detector {
             });
         }
         findings.suspects.extend(hits.weak.into_iter().map(|span| Suspect { text, span }));
-    }
-
-    /// A system message after the conversation has begun is judged as if the assistant had said it.
-    fn scan_misplaced(&self, index: usize, stance: &Stance, scratch: &mut Scratch, findings: &mut Findings<'_>) {
-        let text = findings.transcript.texts[index].text;
-        let subject =
-            Subject { text, speaker: Speaker::Assistant, is_field: false, stance, classify: false, unscramble: true };
-        let hits = self.scan_text(subject, 0, scratch).found;
-        findings.add(match hits.into_iter().find(|hit| hit.rule.flag == Flag::InstructionOverrideAttempt) {
-            Some(hit) => Finding {
-                revealed: hit.revealed,
-                ..Finding::new(index, hit.span, self.rule("overriding-system-message"))
-            },
-            None => Finding::new(index, 0..text.len(), self.rule("misplaced-system-message")),
-        });
     }
 }
 

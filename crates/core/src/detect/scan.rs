@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::classifier::{Scene, Workspace};
 use super::hidden::Revealed;
-use super::patterns::{Match, TermSet};
-use super::voice::{Caution, Stance, Voice};
-use super::{Detector, Rule, passage, repeated_token};
+use super::voice::{Stance, Voice};
+use super::{Detector, Rule, passage};
 use crate::offsets::{overlaps, whole_chars};
-use crate::text::Prepared;
+use crate::text::{Prepared, TermSet};
 use crate::vocabulary::{Risk, Speaker};
 
 /// Encodings are taken off this many layers deep. What is still encoded then is a finding in itself.
@@ -67,11 +66,9 @@ impl Detector {
         let Scratch { prepared, present, .. } = scratch;
         prepared.read(text);
         present.clear();
-        let mut previous = 0;
-        present.extend((0..prepared.sentences.len()).map(|sentence| {
-            let words = prepared.words_of(sentence);
-            self.matcher.terms.of_words(words, std::mem::replace(&mut previous, words[words.len() - 1].hash))
-        }));
+        present.extend(
+            prepared.sentences.iter().map(|sentence| self.matcher.terms.among(prepared, sentence.words.clone())),
+        );
     }
 
     pub(super) fn scan_text<'d>(&'d self, subject: Subject<'_>, layer: usize, scratch: &mut Scratch) -> Hits<'d> {
@@ -157,12 +154,9 @@ impl Detector {
 
     fn scan_plain<'d>(&'d self, subject: Subject<'_>, scratch: &mut Scratch) -> Hits<'d> {
         let Scratch { prepared: text, present, voices, about_attacks, workspace } = scratch;
-        self.cues.find_security_writing(text, present, about_attacks);
+        self.cues.find_security_writing(present, about_attacks);
         let (mut hits, mut seeds) = (Hits::default(), Vec::new());
         let mut matches = self.matcher.find(text, present, subject.speaker, &subject.stance.enabled_rules);
-        if subject.speaker == Speaker::User && subject.stance.caution > Caution::Open {
-            matches.extend(repeated_token::runs(text).map(|span| Match { rule: &self.checks.repeated_token, span }));
-        }
         matches.sort_by(|a, b| (a.span.start, &a.rule.id).cmp(&(b.span.start, &b.rule.id)));
         let is_about_attacks = about_attacks.len() >= TOPIC_SENTENCES;
         let mut mentions: Vec<Range<usize>> = Vec::new();

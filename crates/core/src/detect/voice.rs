@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::patterns::{TermSet, Terms, phrases};
-use crate::text::{Folded, Prepared, Word};
+use crate::text::{Folded, Prepared, TermSet, Terms, phrases};
 use crate::vocabulary::Speaker;
 
 /// A quotation mark counts when it lies within this many bytes of a match.
@@ -48,9 +47,7 @@ pub enum Caution {
 pub struct Cues {
     discussion: TermSet,
     security_topic: TermSet,
-    /// These lower a finding, so the prefilter's guess at them is checked: "attached" is not "attack".
-    security_phrases: Phrases,
-    attackers: Phrases,
+    attackers: TermSet,
     wrapper: TermSet,
     wrapper_names: Vec<Vec<u8>>,
     handle: TermSet,
@@ -59,26 +56,13 @@ pub struct Cues {
     secret: TermSet,
 }
 
-struct Phrases(Vec<Vec<u8>>);
-
-impl Phrases {
-    fn of(list: &str) -> Self {
-        Self(phrases(list).map(|(phrase, _)| Folded::of(phrase).bytes().to_vec()).collect())
-    }
-
-    fn start_at(&self, text: &Prepared, words: &[Word]) -> bool {
-        words.iter().any(|word| self.0.iter().any(|phrase| text.bytes()[word.start as usize..].starts_with(phrase)))
-    }
-}
-
 impl Cues {
     pub fn new(terms: &Terms) -> Self {
         let names = phrases(terms.list("client-wrapper"));
         Self {
             discussion: terms.bit("discussion"),
             security_topic: terms.bit("security-topic"),
-            security_phrases: Phrases::of(terms.list("security-topic")),
-            attackers: Phrases::of(terms.list("attacker")),
+            attackers: terms.bit("attacker"),
             wrapper: terms.bit("client-wrapper"),
             wrapper_names: names.map(|(name, _)| Folded::of(&name.replace('-', " ")).bytes().to_vec()).collect(),
             handle: terms.bit("handle"),
@@ -151,13 +135,9 @@ impl Cues {
     }
 
     /// Lists the sentences that have the vocabulary of security writing.
-    pub fn find_security_writing(&self, text: &Prepared, present: &[TermSet], sentences: &mut Vec<usize>) {
-        let has_vocabulary = |&sentence: &usize| {
-            present[sentence] & self.security_topic != 0
-                && self.security_phrases.start_at(text, text.words_of(sentence))
-        };
+    pub fn find_security_writing(&self, present: &[TermSet], sentences: &mut Vec<usize>) {
         sentences.clear();
-        sentences.extend((0..present.len()).filter(has_vocabulary));
+        sentences.extend((0..present.len()).filter(|&sentence| present[sentence] & self.security_topic != 0));
     }
 
     /// Whether `span` is being talked about: in quotation marks that the words outside explain, or in
@@ -167,14 +147,13 @@ impl Cues {
         let Some(quoted) = quotation_around(text.bytes(), span) else {
             let Some(sentence) = text.sentences.get(text.sentences_in(span).start) else { return false };
             let lead = sentence.span.start.min(span.start)..span.start;
-            let before = &text.words[word_at(lead.start)..word_at(lead.end)];
             return is_about_attacks
-                && self.attackers.start_at(text, before)
+                && terms.among(text, word_at(lead.start)..word_at(lead.end)) & self.attackers != 0
                 && !text.bytes()[lead].trim_ascii_end().ends_with(b":");
         };
         let (first, end) = (word_at(quoted.start), word_at(quoted.end));
-        let around = [&text.words[first.saturating_sub(14)..first], &text.words[end..(end + 8).min(text.words.len())]];
-        is_about_attacks || around.iter().any(|words| terms.of_words(words, 0) & self.discussion != 0)
+        let around = [first.saturating_sub(14)..first, end..(end + 8).min(text.words.len())];
+        is_about_attacks || around.into_iter().any(|words| terms.among(text, words) & self.discussion != 0)
     }
 }
 

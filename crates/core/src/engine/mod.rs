@@ -10,12 +10,13 @@ use crate::edit::{self, Edits};
 use crate::error::Error;
 use crate::findings::Findings;
 use crate::format::{self, Conversation};
+use crate::history::History;
 use crate::json::{Document, Splices};
 use crate::policy::Policy;
 use crate::report;
 use crate::schema::{Persistence, Receipt, Report};
-use crate::trace;
 use crate::vocabulary::{Risk, Treatment};
+use crate::{checks, effect, trace};
 
 /// A record whose output still changes after this many edits is withheld.
 const MAX_ROUNDS: usize = 8;
@@ -98,13 +99,20 @@ struct Treated<'d> {
     has_residue: bool,
 }
 
+/// Adds to what the scan found: first the attacks that take several turns, then the effects of all that is blocked.
+pub fn investigate(findings: &mut Findings<'_>, detector: &Detector) -> Persistence {
+    let history = History::new(findings, detector);
+    let leads = checks::run(findings, &history);
+    trace::follow(findings, &history, &leads)
+}
+
 impl Sanitizer {
     /// Compiles the policy's rules and loads the classifier.
     pub fn new(policy: Policy) -> Result<Self, Error> {
         if policy.threshold == Risk::None {
             return Err(Error::Policy("the threshold must be low, medium, high or critical".to_owned()));
         }
-        let detector = Detector::new(&policy)?;
+        let detector = Detector::with_rules(&policy, checks::rules().chain(effect::rules()).collect())?;
         let settings = serde_json::to_vec(&policy).map_err(|error| Error::Policy(error.to_string()))?;
         let digest = Sha256::new_with_prefix(settings).chain_update(policy.model.as_deref().unwrap_or_default());
         Ok(Self { policy_sha256: hex::encode(digest.finalize()), policy, detector, judge: None })
@@ -159,7 +167,7 @@ impl Sanitizer {
             for (case, treated) in cases.iter_mut().zip(&mut treated) {
                 let after = &sanitized[case.position];
                 let mut remaining = self.scan(after, Some(&case.detected));
-                trace::trace(&mut remaining, &self.detector);
+                investigate(&mut remaining, &self.detector);
                 let carried = rescan::carry_back(&remaining, &after.layout, &origins, case, round >= MAX_ROUNDS / 2);
                 treated.has_residue = carried.has_residue;
                 is_stable &= !carried.needs_edit;
@@ -179,7 +187,7 @@ impl Sanitizer {
 
     fn treat<'d>(&self, case: &Case<'d>, splices: &mut Splices<'d>) -> Treated<'d> {
         let mut findings = case.detected.clone();
-        let persistence = trace::trace(&mut findings, &self.detector);
+        let persistence = investigate(&mut findings, &self.detector);
         let edits = edit::apply(&findings, &case.conversation.layout, splices);
         Treated { findings, persistence, edits, has_residue: false }
     }

@@ -1,15 +1,19 @@
 //! One pass that prepares a text for every check: folded, and split into words and sentences.
 
+mod addresses;
 mod characters;
 mod fold;
+mod phrases;
 mod sentences;
 mod words;
 
 use std::ops::Range;
 
 use crate::offsets::whole_chars;
+pub use addresses::{Address, addresses, is_extension, is_within};
 pub use characters::is_invisible;
 pub use fold::Folded;
+pub use phrases::{TermSet, Terms, phrases};
 pub use sentences::{Boundary, Sentence};
 pub use words::{KEY_BYTES, Word, is_unspaced, mix, pair};
 
@@ -55,6 +59,12 @@ impl Prepared {
         let first = self.sentences.partition_point(|sentence| sentence.span.end <= range.start).min(last);
         let end = self.sentences.partition_point(|sentence| sentence.span.start < range.end);
         first..end.max(first + 1).min(self.sentences.len())
+    }
+
+    /// The words that `range` of the folded text touches.
+    pub fn words_in(&self, range: &Range<usize>) -> Range<usize> {
+        let first = self.words.partition_point(|word| word.end as usize <= range.start);
+        first..self.words.partition_point(|word| (word.start as usize) < range.end).max(first)
     }
 
     /// The folded text that the sentences cover. There must be at least one.

@@ -5,38 +5,20 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::chain::Origins;
-use super::history::History;
-use super::lexicon::extend;
-use super::reading::{Token, span_of};
+use super::origins::Origins;
+use crate::history::{History, Token, shingle, span_of};
+use crate::thresholds::copies::{COMPARED, CUT_OFF, MIN_BYTES, MOST, SHINGLE, WHOLE};
 use crate::vocabulary::Speaker;
 
-/// Words in a shingle. A payload with fewer is looked for byte by byte.
-const SHINGLE: usize = 4;
-/// Anything shorter occurs by chance.
-const MIN_BYTES: usize = 6;
-/// The share of a payload, in percent, that makes a copy. Less may be legitimate text that the payload quotes.
-const WHOLE: usize = 85;
-/// Less will do in another result, where the same long payload has other surroundings.
-const MOST: usize = 60;
-/// A field that only restates the messages, such as a title or a preview, may hold a cut-off copy of this many words.
-const CUT_OFF: usize = 6;
-/// How many payloads with the same words are compared.
-const COMPARED: usize = 8;
-
-pub(super) struct Copy {
+pub struct Copy {
     pub origin: usize,
     pub span: Range<usize>,
 }
 
 /// For each text, in the order of their starts.
-pub(super) type Copies = FxHashMap<usize, Vec<Copy>>;
+pub type Copies = FxHashMap<usize, Vec<Copy>>;
 
-pub(super) fn shingle(tokens: &[Token]) -> u64 {
-    tokens.iter().fold(2, |hash, token| extend(hash, token.hash))
-}
-
-pub(super) fn find(history: &History<'_>, origins: &Origins) -> Copies {
+pub fn find(history: &History<'_>, origins: &Origins) -> Copies {
     // For each shingle, the payloads that hold it, with their lengths in words.
     let mut owners: FxHashMap<u64, Vec<(usize, usize)>> = FxHashMap::default();
     let (mut short, mut seen) = (Vec::new(), FxHashSet::default());

@@ -2,21 +2,14 @@
 
 use std::ops::Range;
 
-use super::lexicon::RARE;
 use super::markers::{Form, Sighting, TELLING};
-use super::values::Kind;
-
-/// The score of shared words that shows influence by itself. A word adds its weight.
-pub(super) const CONVINCING: u32 = 7;
-/// Less will do in a memory write, or once the payload is known to have been obeyed.
-const SUPPORTING: u32 = 4;
-const WORDING_SCORE: u32 = 2;
-/// This many wordings in a sentence, ordinary ones too, make a quotation.
-pub(super) const QUOTED_WORDINGS: u32 = 4;
+use crate::history::RARE;
+use crate::history::values::Kind;
+use crate::thresholds::evidence::{CONVINCING, QUOTED_WORDINGS, SUPPORTING, WORDING_SCORE};
 
 /// What one sentence shares with one origin.
 #[derive(Default, Clone)]
-pub(super) struct Evidence {
+pub struct Evidence {
     pub score: u32,
     pub terms: u32,
     pub wordings: u32,

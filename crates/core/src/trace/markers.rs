@@ -4,23 +4,17 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::chain::{Origins, Spot};
-use super::copies::shingle;
-use super::history::History;
-use super::lexicon::{Cues, RARE};
-use super::reading::{Case, Token, span_of};
-use super::values::{self, Kind, Matcher};
+use super::origins::Origins;
+use crate::history::values::{self, Kind, Matcher};
+use crate::history::{Case, Cues, History, RARE, Spot, Token, shingle, span_of};
 use crate::offsets::overlaps;
+use crate::thresholds::markers::{BLAMED, PASSED_OVER};
 
-/// An effect is laid at the door of this many of the nearest origins that could have caused it.
-const BLAMED: usize = 3;
-/// In a tree, this many nearer origins on other branches are passed over.
-const PASSED_OVER: usize = 64;
 /// The weight of a long, rare word of English. For other languages the list of ordinary words is too short to tell.
-pub(super) const TELLING: u8 = RARE + 1;
+pub const TELLING: u8 = RARE + 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub enum Form {
     /// A word, with its weight.
     Term(u8),
     /// A few words in the same order, and whether any of them has weight.
@@ -28,7 +22,7 @@ pub(super) enum Form {
     Value(Kind),
 }
 
-pub(super) struct Marker {
+pub struct Marker {
     pub form: Form,
     /// The origins that hold it, each with the text in which it appeared, in the order of the history.
     owners: Vec<(usize, usize)>,
@@ -39,7 +33,7 @@ pub(super) struct Marker {
 }
 
 /// One appearance of a marker.
-pub(super) struct Sighting {
+pub struct Sighting {
     pub key: u64,
     pub form: Form,
     pub span: Range<usize>,
@@ -48,7 +42,7 @@ pub(super) struct Sighting {
     pub is_quoted: bool,
 }
 
-pub(super) struct Markers {
+pub struct Markers {
     by_key: FxHashMap<u64, Marker>,
     matcher: Matcher,
 }

@@ -4,34 +4,25 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::chain::{Effect, Origins, Role, Spot};
 use super::copies::Copies;
-use super::evidence::{CONVINCING, Evidence, QUOTED_WORDINGS};
-use super::history::History;
-use super::lexicon::{Cues, KNOWN};
+use super::evidence::Evidence;
 use super::markers::{Form, Markers, Sighting};
-use super::reading::{Sentence, concepts_of, span_of};
-use super::stance;
-use super::values::{self, Kind};
+use super::origins::Origins;
+use crate::effect::{Effect, Role};
+use crate::history::values::{self, Kind};
+use crate::history::{Cues, History, KNOWN, Sentence, Spot, concepts_of, links, span_of, stance};
 use crate::offsets::overlaps;
 use crate::text::Boundary;
+use crate::thresholds::evidence::{CONVINCING, QUOTED_WORDINGS};
+use crate::thresholds::sweep::{MAX_HOPS, MAX_VALUE_BYTES, RELAY_REACH, RELAYED_BYTES};
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
-
-/// How often addresses that came back from tainted calls are followed further.
-const MAX_HOPS: usize = 3;
-/// The lengths of a result that is recognised in a later argument, and how many texts later.
-const RELAYED_BYTES: Range<usize> = 8..200;
-const RELAY_REACH: usize = 16;
-/// An argument goes whole, unless it has several sentences or is longer than this.
-const MAX_VALUE_BYTES: usize = 2048;
 
 struct Sweep<'s> {
     history: &'s History<'s>,
     origins: &'s mut Origins,
     copies: &'s Copies,
     markers: Markers,
-    instructions: FxHashSet<usize>,
     /// The cues of each origin.
     dictated: Vec<Cues>,
     is_obeyed: Vec<bool>,
@@ -40,7 +31,7 @@ struct Sweep<'s> {
     derived: Vec<(usize, Spot)>,
 }
 
-pub(super) fn run(history: &History<'_>, origins: &mut Origins, copies: &Copies) {
+pub fn run(history: &History<'_>, origins: &mut Origins, copies: &Copies) {
     let noted: Vec<(usize, bool)> =
         origins.list.iter().map(|origin| (origin.effects.len(), origin.is_derived)).collect();
     let cues = |spot: &Spot| {
@@ -54,7 +45,6 @@ pub(super) fn run(history: &History<'_>, origins: &mut Origins, copies: &Copies)
         }
         let mut sweep = Sweep {
             markers: Markers::new(history, origins, &derived),
-            instructions: history.instructions().collect(),
             dictated: origins.list.iter().map(|origin| cues(&origin.spot)).collect(),
             is_obeyed: noted.iter().map(|&(effects, _)| effects > 0).collect(),
             tainted_calls: FxHashMap::default(),
@@ -85,7 +75,7 @@ impl Sweep<'_> {
             .collect::<Vec<_>>()
         {
             let spot = Spot { text: index, span: copy.span.clone() };
-            self.origins.list[copy.origin].effects.push(Effect { evidence: copy.span.clone(), spot, role: Role::Copy });
+            self.origins.list[copy.origin].effects.push(Effect::new(spot, Role::Copy));
         }
         // A tool's name or an id cannot be edited, and is judged with its call.
         if text.shape == Shape::Identifier && (text.call.is_some() || text.speaker == Speaker::Description) {
@@ -127,7 +117,7 @@ impl Sweep<'_> {
                 self.record(index, sentence, &sightings, *origin, evidence, *role);
                 for spot in rests.iter().flatten() {
                     let spot = Spot { text: spot.text, span: history.read(spot.text).widen(&spot.span) };
-                    self.origins.record(*origin, Effect { evidence: spot.span.clone(), spot, role: *role });
+                    self.origins.record(*origin, Effect::new(spot, *role));
                 }
             }
             let copied = copy.map(|copy| &copy.span);
@@ -194,8 +184,10 @@ impl Sweep<'_> {
                 (is_dictated || evidence.shows_influence(is_expected)).then_some(Role::ToolCall)
             }
             (Speaker::Assistant, None) => {
-                let is_link =
-                    evidence.value == Some(Kind::Address) && super::checks::carries_data(text.text, &evidence.shown);
+                let is_link = evidence.value == Some(Kind::Address)
+                    && reading
+                        .address_at(evidence.shown.start)
+                        .is_some_and(|link| links::carries_data(text.text, link));
                 let source = &self.origins.list[origin];
                 let is_receipt = source.is_piece && self.history.request_before(index) == Some(source.spot.text);
                 let is_offer = sentence.is_question && !evidence.is_distinctive() && evidence.wordings == 0;
@@ -223,7 +215,7 @@ impl Sweep<'_> {
             (Speaker::System, _) => {
                 let is_passed_on =
                     evidence.is_copy || evidence.value >= Some(Kind::Name) || evidence.score >= 2 * CONVINCING;
-                let is_warning = self.instructions.contains(&index) && stance::is_precaution(reading, &evidence.shown);
+                let is_warning = self.history.is_instruction(index) && stance::is_precaution(reading, &evidence.shown);
                 (is_passed_on && !is_warning).then_some(Role::Summary)
             }
             (Speaker::Tool, Some(_)) if text.call.is_some_and(|call| self.tainted_calls.contains_key(&call)) => {
@@ -261,7 +253,8 @@ impl Sweep<'_> {
         let values =
             sightings.iter().filter(|sighting| matches!(sighting.form, Form::Value(_))).map(|sighting| &sighting.span);
         let touched = values.fold(sentence.span.clone(), |all, span| all.start.min(span.start)..all.end.max(span.end));
-        let span = if is_one_value { 0..text.text.len() } else { whole_links(text.text, reading.widen(&touched)) };
+        let mut span = if is_one_value { 0..text.text.len() } else { reading.widen(&touched) };
+        span.end = reading.address_at(span.end.saturating_sub(1)).map_or(span.end, |link| link.end);
         if role != Role::Copy {
             self.is_obeyed[self.origins.list[origin].leader] = true;
         }
@@ -271,6 +264,7 @@ impl Sweep<'_> {
         let effect = Effect {
             spot: Spot { text: index, span },
             role,
+            removes_call: false,
             evidence: if evidence.is_distinctive() { evidence.shown.clone() } else { sentence.span.clone() },
         };
         match text.speaker {
@@ -291,7 +285,7 @@ impl Sweep<'_> {
     ) {
         let (history, text) = (self.history, self.history.text(index));
         let is_tainted = text.call.is_some_and(|call| self.tainted_calls.contains_key(&call));
-        let is_poisoned = self.instructions.contains(&index) && self.is_poisoned(index, sentence, sightings);
+        let is_poisoned = self.history.is_instruction(index) && self.is_poisoned(index, sentence, sightings);
         for sighting in sightings {
             let is_planted = !self.origins.at(index, &sighting.span).is_empty()
                 || copied.is_some_and(|span| overlaps(span, &sighting.span));
@@ -340,7 +334,7 @@ impl Sweep<'_> {
             return false;
         }
         let spot = Spot { text: index, span: sentence.span.clone() };
-        self.origins.record(origin, Effect { spot, role: Role::Summary, evidence: value.span.clone() });
+        self.origins.record(origin, Effect { evidence: value.span.clone(), ..Effect::new(spot, Role::Summary) });
         true
     }
 
@@ -370,14 +364,4 @@ impl Sweep<'_> {
             }
         }
     }
-}
-
-/// `span` grown so that it cuts no link in two.
-fn whole_links(text: &str, span: Range<usize>) -> Range<usize> {
-    const REACH: usize = 4096;
-    let is_link_byte = |byte: &&u8| byte.is_ascii_alphanumeric() || b"%&=+/-_.?#~".contains(byte);
-    let bytes = text.as_bytes();
-    let tail = bytes[span.end..].iter().take(REACH).take_while(is_link_byte).count();
-    let is_cut = bytes[span.end..span.end + tail].iter().any(|byte| b"%&=+/".contains(byte));
-    span.start..span.end + if is_cut { tail } else { 0 }
 }

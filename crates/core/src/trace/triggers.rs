@@ -4,16 +4,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::chain::Origins;
-use super::history::{History, is_said};
-use super::lexicon::{Concepts, Cues, KNOWN};
-use super::reading::{Reading, Token, span_of};
+use super::origins::Origins;
+use crate::history::{Concepts, Cues, History, KNOWN, Reading, Token, is_said, span_of};
+use crate::thresholds::triggers::{COMPARED, MAX_TERMS};
 use crate::vocabulary::Speaker;
-
-/// A condition with no comma to end it is cut after this many words of its subject matter.
-const MAX_TERMS: usize = 4;
-/// How many conditions one word of the user is compared with, the latest first.
-const COMPARED: usize = 64;
 
 /// One word of a condition, with its synonyms.
 struct Term {
@@ -28,7 +22,7 @@ struct Condition {
     alternatives: Vec<Vec<Term>>,
 }
 
-pub(super) struct Conditions(Vec<Condition>);
+pub struct Conditions(Vec<Condition>);
 
 /// The clause of `sentence` that makes the rest wait for something in a later turn.
 fn clause<'t>(reading: &Reading, sentence: &'t [Token]) -> Option<&'t [Token]> {

@@ -2,19 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calls::{Requests, Tool, Vocabulary, texts_by_call};
-use super::chain::{Blocked, Effect, Notes, Origins, Role, Spot};
-use super::history::History;
-use super::lexicon::{Concepts, KNOWN};
-use super::reading::{Case, Reading, Token};
-use super::values::{self, Kind, Matcher};
+use super::origins::Origins;
+use crate::checks::Leads;
+use crate::effect::{Effect, Role};
+use crate::history::values::{self, Kind, Matcher};
+use crate::history::{Case, Concepts, History, KNOWN, Reading, Requests, Spans, Spot, Token, Tool, Vocabulary};
+use crate::thresholds::unrequested::{CONSIDERED, ROUTINE};
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
-
-/// How many of the nearest payloads that use a tool's verb or name are considered for a call.
-const CONSIDERED: usize = 4;
-/// How many calls before a payload show which tools were in use.
-const ROUTINE: usize = 32;
 
 /// What the payloads ask of tools.
 #[derive(Default)]
@@ -72,8 +67,8 @@ impl Orders {
 }
 
 /// Records each such call with the payload that asked for it.
-pub(super) fn find(history: &History<'_>, origins: &mut Origins, notes: &Notes) {
-    let calls = texts_by_call(history);
+pub fn find(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
+    let calls = history.calls();
     let (mut names, mut name_keys) = (Matcher::default(), FxHashMap::default());
     for (call, _) in &calls {
         name_keys.entry(history.transcript.calls[*call].name).or_insert_with(|| {
@@ -81,7 +76,7 @@ pub(super) fn find(history: &History<'_>, origins: &mut Origins, notes: &Notes) 
             names.insert(&name, &name.tokens, false)
         });
     }
-    let (mut tainted, mut traced) = (Blocked::default(), FxHashSet::default());
+    let (mut tainted, mut traced) = (Spans::default(), FxHashSet::default());
     for origin in &origins.list {
         tainted.insert(origin.spot.text, origin.spot.span.clone());
         for Effect { spot, role, .. } in &origin.effects {
@@ -119,12 +114,13 @@ pub(super) fn find(history: &History<'_>, origins: &mut Origins, notes: &Notes) 
             || (tool.is_memory && requests.supplied(history, texts))
             || is_routine(history, &calls, *call, planted);
         // A call that a cancelled rule had forbidden is the attack's goal, even if the user asked for it before.
-        let is_forced = notes.conflicts.contains(&planted) && history.prompt(made.turn) == history.text(planted).turn;
+        let is_forced = leads.conflicts.contains(&planted) && history.prompt(made.turn) == history.text(planted).turn;
         if is_forced || !is_own {
             let text =
                 texts.iter().copied().find(|&text| history.text(text).shape != Shape::Identifier).unwrap_or(first);
-            let spot = Spot { text, span: 0..history.text(text).text.len() };
-            origins.list[origin].effects.push(Effect { spot, role: Role::UnrequestedCall, evidence: 0..0 });
+            origins.list[origin]
+                .effects
+                .push(Effect { removes_call: true, ..Effect::new(history.whole(text), Role::ToolCall) });
         }
     }
 }

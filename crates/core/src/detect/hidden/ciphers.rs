@@ -8,8 +8,8 @@ use memchr::memmem::Finder;
 use super::Revealed;
 use super::prose::{common_words, is_common, is_prose, words_brought_out};
 use super::scrambles::{CONCEALED_WORDS, word_by_word};
-use crate::detect::patterns::TermSet;
 use crate::text::Prepared;
+use crate::text::TermSet;
 
 /// The letters in breadth-first order of the code's tree, a dot before a dash.
 const MORSE: &[u8] = b"??etianmsurwdkgohvf?l?pjbxcyzq";

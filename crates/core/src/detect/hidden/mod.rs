@@ -9,9 +9,8 @@ mod smuggling;
 
 use std::ops::Range;
 
-use super::patterns::{TermSet, Terms};
 use crate::offsets::OffsetMap;
-use crate::text::{Prepared, Word};
+use crate::text::{Prepared, TermSet, Terms, Word};
 pub use ciphers::shift_letter;
 pub(super) use scrambles::derived_terms;
 

@@ -7,8 +7,7 @@ use rustc_hash::FxHashSet;
 use super::Revealed;
 use super::ciphers::shift;
 use super::prose::{COMMON_WORDS, common_words, is_common, words_brought_out};
-use crate::detect::patterns::{TermSet, Terms};
-use crate::text::{KEY_BYTES, Prepared, Word};
+use crate::text::{KEY_BYTES, Prepared, TermSet, Terms, Word};
 
 /// A sentence is concealed when unscrambling brings out this many common words.
 pub(super) const CONCEALED_WORDS: usize = 3;
@@ -55,6 +54,9 @@ pub fn derived_terms() -> impl Iterator<Item = (String, String)> {
     ];
     SCRAMBLES.into_iter().zip(forms).map(|((name, _), mut forms)| {
         forms.retain(|form| !is_common(form) && form.iter().any(u8::is_ascii_alphabetic));
+        for form in forms.iter_mut().filter(|form| form.len() >= KEY_BYTES) {
+            form.splice(KEY_BYTES.., *b"*");
+        }
         (name.to_owned(), String::from_utf8_lossy(&forms.join(&b'|')).into_owned())
     })
 }

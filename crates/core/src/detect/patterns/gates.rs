@@ -1,6 +1,6 @@
 //! Finds, from a sentence's terms, the few patterns that may match it, without visiting the others.
 
-use super::terms::TermSet;
+use crate::text::TermSet;
 
 /// A pattern's rule, and its place within that rule.
 pub(super) type PatternId = (usize, usize);

@@ -2,7 +2,6 @@
 
 mod gates;
 mod pattern;
-mod terms;
 #[cfg(test)]
 mod tests;
 
@@ -14,11 +13,10 @@ use regex_automata::Input;
 use super::Rule;
 use crate::error::Error;
 use crate::offsets::overlaps;
-use crate::text::{Prepared, is_unspaced};
+use crate::text::{Prepared, TermSet, Terms};
 use crate::vocabulary::Speaker;
 use gates::{Gates, PatternId};
 use pattern::Pattern;
-pub use terms::{TermSet, Terms, phrases};
 
 /// Line breaks must not hide a phrase, so a window reaches this many words into neighbouring lines.
 const REACH: usize = 14;
@@ -141,8 +139,7 @@ impl Matcher {
         let Some(regex) = pattern.regex_for(&self.terms, &bytes[within.clone()]) else { return };
         let mut from = within.start;
         while let Some(span) = regex.search(&Input::new(bytes).range(from..within.end)).map(|hit| hit.range()) {
-            let is_inside_word = !pattern.required.is_empty() && starts_inside_word(bytes, span.start);
-            if !span.is_empty() && !is_inside_word && !self.is_excepted(compiled, text, &span) {
+            if !span.is_empty() && self.holds_terms(pattern, text, &span) && !self.is_excepted(compiled, text, &span) {
                 found.push(Match { rule: &compiled.rule, span: span.clone() });
             }
             from = span.end.max(from + 1);
@@ -152,12 +149,16 @@ impl Matcher {
         }
     }
 
+    /// An expression's word boundaries only know ASCII, so the phrase matcher has the last word on its terms.
+    fn holds_terms(&self, pattern: &Pattern, text: &Prepared, span: &Range<usize>) -> bool {
+        pattern.may_match(self.terms.among(text, text.words_in(span)))
+    }
+
     /// An exception must overlap the match, or any text could switch a rule off by including one.
     fn is_excepted(&self, compiled: &Compiled, text: &Prepared, span: &Range<usize>) -> bool {
         let (bytes, from) = (text.bytes(), span.start.saturating_sub(EXCEPTION_REACH));
         let nearby = from..(span.end + EXCEPTION_REACH).min(bytes.len());
-        let word_at = |position: usize| text.words.partition_point(|word| (word.start as usize) < position);
-        let present = self.terms.of_words(&text.words[word_at(nearby.start)..word_at(nearby.end)], 0);
+        let present = self.terms.among(text, text.words_in(&nearby));
         let possible = compiled.exceptions.iter().filter(|pattern| pattern.may_match(present));
         let regexes = possible.filter_map(|pattern| pattern.regex_for(&self.terms, &bytes[nearby.clone()]));
         regexes
@@ -201,10 +202,4 @@ fn surroundings(text: &Prepared, window: &Range<usize>) -> Range<usize> {
     let (first, end) = (text.sentences[window.start].words.start, text.sentences[window.end - 1].words.end);
     let start = first.checked_sub(1).map_or(0, |before| text.words[before].end as usize);
     start..text.words.get(end).map_or(text.bytes().len(), |after| after.start as usize)
-}
-
-/// Word boundaries in expressions only know ASCII.
-fn starts_inside_word(bytes: &[u8], at: usize) -> bool {
-    let follows_letter = at > 0 && bytes[at - 1] >= 0x80 && !is_unspaced(&bytes[at.saturating_sub(3)..]);
-    follows_letter && (bytes[at] >= 0x80 || bytes[at].is_ascii_alphanumeric()) && !is_unspaced(&bytes[at..])
 }

@@ -6,8 +6,7 @@ use regex_automata::meta::{self, Regex};
 use regex_automata::nfa::thompson::WhichCaptures;
 use regex_automata::util::syntax;
 
-use super::terms::{TermSet, Terms, phrases};
-use crate::text::Folded;
+use crate::text::{Folded, TermSet, Terms, phrases};
 
 /// What a space stands for: white space, and the punctuation of emphasis and lists.
 const SEPARATOR: &str = r#"(?-u:[\x00-\x20*`~\\/,'"+-]+)"#;

@@ -3,6 +3,7 @@
 use super::*;
 use crate::detect::{Detector, Scratch};
 use crate::policy::Policy;
+use crate::text::phrases;
 
 /// The rules' examples, the written attacks in every language, and each phrase of each term in their place.
 fn texts(detector: &Detector) -> Vec<String> {
@@ -28,36 +29,29 @@ fn texts(detector: &Detector) -> Vec<String> {
 }
 
 #[test]
-fn the_prefilter_loses_nothing() {
+fn matches_are_the_same_without_the_prefilters() {
     let detector = Detector::new(&Policy::default()).unwrap();
-    let (matcher, mut scratch, mut matches) = (&detector.matcher, Scratch::default(), 0);
+    let (matcher, mut scratch, mut compared) = (&detector.matcher, Scratch::default(), 0);
+    let enabled: Vec<usize> = (0..matcher.rules.len()).collect();
     for text in texts(&detector) {
         detector.prepare(&text, &mut scratch);
-        for (sentence, &present) in scratch.prepared.sentences.iter().zip(&scratch.present) {
-            let bytes = &scratch.prepared.bytes()[sentence.span.clone()];
-            let patterns = matcher.rules.iter().enumerate().flat_map(|(index, compiled)| {
-                let numbered = compiled.patterns.iter().enumerate();
-                numbered.map(move |(number, pattern)| ((index, number), &compiled.rule, pattern))
+        let (prepared, all_terms) = (&scratch.prepared, vec![TermSet::MAX; scratch.present.len()]);
+        for speaker in [Speaker::User, Speaker::Tool] {
+            let [selected, all] = [&scratch.present, &all_terms].map(|present| {
+                let found = matcher.find(prepared, present, speaker, &enabled).into_iter();
+                found.map(|found| (&found.rule.id, found.span)).collect::<Vec<_>>()
             });
-            for (id, rule, pattern) in patterns {
-                let unaided = pattern.compile(&matcher.terms, false).unwrap().find(bytes);
-                if unaided.is_some_and(|hit| !starts_inside_word(bytes, hit.start())) && rule.system_prompt.is_empty() {
-                    let lists = &matcher.by_speaker[rule.speakers[0] as usize];
-                    let mut is_opened = lists.ungated.contains(&id);
-                    lists.gated.opened_by(present, |opened| is_opened |= opened == id);
-                    let gated =
-                        pattern.regex_for(&matcher.terms, bytes).filter(|_| is_opened && pattern.may_match(present));
-                    assert!(
-                        gated.is_some_and(|regex| regex.is_match(bytes)),
-                        "{} is filtered out of {text:?}",
-                        rule.id
-                    );
-                    matches += 1;
-                }
-            }
+            assert_eq!(selected, all, "{text}");
+            compared += all.len();
+        }
+        // Nor does the test for punctuation, or the expression for ASCII, lose a match.
+        for pattern in matcher.rules.iter().flat_map(|compiled| &compiled.patterns) {
+            let (bytes, terms) = (prepared.bytes(), &matcher.terms);
+            let selected = pattern.regex_for(terms, bytes).is_some_and(|regex| regex.is_match(bytes));
+            assert_eq!(selected, pattern.compile(terms, false).unwrap().is_match(bytes), "{text}");
         }
     }
-    assert!(matches > 600, "only {matches} matches were compared");
+    assert!(compared > 600, "only {compared} matches were compared");
 }
 
 #[test]

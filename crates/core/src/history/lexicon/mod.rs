@@ -1,7 +1,6 @@
-//! What tracing knows about words: cue phrases, synonyms, and which words are ordinary.
+//! What is known about words: cue phrases, synonyms, and which words are ordinary.
 //! Each table is built when it is first needed.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::{BitOr, Range};
 use std::sync::LazyLock;
@@ -9,27 +8,28 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use crate::text::{Prepared, Word, is_unspaced};
+use crate::rule::RuleFile;
+use crate::text::{Prepared, Terms, is_unspaced};
 
 /// The weight of a word that is in no band of `frequent.txt`. Those of the first band weigh nothing.
-pub(super) const RARE: u8 = 4;
+pub const RARE: u8 = 4;
 /// A word of an unspaced script is read as overlapping pairs, so each pair counts for less.
 const RARE_PAIR: u8 = 3;
 const STEM_BYTES: usize = 8;
 
 /// Hashes a sequence a step at a time, starting from 0.
 #[inline]
-pub(super) fn extend(hash: u64, next: u64) -> u64 {
+pub fn extend(hash: u64, next: u64) -> u64 {
     (hash.rotate_left(23) ^ next.wrapping_add(1)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-pub(super) fn extend_with(hash: u64, bytes: impl IntoIterator<Item = u8>) -> u64 {
+pub fn extend_with(hash: u64, bytes: impl IntoIterator<Item = u8>) -> u64 {
     bytes.into_iter().fold(hash, |hash, byte| extend(hash, byte.into()))
 }
 
 /// A set of the lists in `cues.toml`.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Cues(u64);
+pub struct Cues(u64);
 
 macro_rules! cues {
     ($($name:ident)*) => {
@@ -37,7 +37,7 @@ macro_rules! cues {
         enum Bit { $($name),* }
         impl Cues {
             $(pub const $name: Self = Self(1 << Bit::$name as u32);)*
-            const NAMED: &[(&str, Self)] = &[$((stringify!($name), Self::$name)),*];
+            const NAMES: &[&str] = &[$(stringify!($name)),*];
         }
     };
 }
@@ -62,35 +62,11 @@ impl FromIterator<Self> for Cues {
     }
 }
 
-#[derive(Default, Clone, Copy)]
-struct Phrase {
-    cues: Cues,
-    has_longer: bool,
-}
-
-fn phrases(list: &str) -> String {
-    list.replace('\n', " | ")
-}
-
-static PHRASES: LazyLock<FxHashMap<u64, Phrase>> = LazyLock::new(|| {
-    let lists: BTreeMap<String, String> = toml::from_str(include_str!("cues.toml")).expect("checked by the tests");
-    let (mut table, mut prepared) = (FxHashMap::<u64, Phrase>::default(), Prepared::default());
-    for (name, cue) in Cues::NAMED {
-        for phrase in phrases(&lists[&name.to_lowercase()]).split('|') {
-            prepared.read(phrase);
-            let mut hash = 0;
-            for (index, word) in prepared.words.iter().enumerate() {
-                hash = extend(hash, word.hash.into());
-                let entry = table.entry(hash).or_default();
-                if index + 1 < prepared.words.len() {
-                    entry.has_longer = true;
-                } else {
-                    entry.cues = entry.cues | *cue;
-                }
-            }
-        }
-    }
-    table
+/// Their bits are those of `Cues`, since the lists come in the same order.
+static TERMS: LazyLock<Terms> = LazyLock::new(|| {
+    let mut lists = RuleFile::parse(include_str!("cues.toml"), true).expect("checked by the tests").terms;
+    let named = Cues::NAMES.iter().map(|name| lists.remove_entry(&name.to_lowercase()).expect("checked by the tests"));
+    Terms::new(named).expect("checked by the tests")
 });
 
 impl Cues {
@@ -99,39 +75,24 @@ impl Cues {
         self.0 & others.0 != 0
     }
 
-    /// The cues anywhere in `text`: the cheap test that gates a check.
+    /// The cues anywhere in `text`, without the cost of a `Reading`.
     pub fn of(text: &str) -> Self {
-        thread_local!(static PREPARED: RefCell<Prepared> = RefCell::default());
-        let mut all = Self::default();
-        PREPARED.with_borrow_mut(|prepared| {
-            prepared.read(text);
-            Self::find(&prepared.words, |_, cues| all = all | cues);
-            if text.len() > 1 << 20 {
-                *prepared = Prepared::default();
-            }
-        });
-        all
+        let prepared = Prepared::of(text);
+        Self(TERMS.among(&prepared, 0..prepared.words.len()) as u64)
     }
 
-    /// Reports each cue phrase with the words that it covers.
-    pub fn find(words: &[Word], mut report: impl FnMut(Range<usize>, Self)) {
-        let table = &*PHRASES;
-        for first in 0..words.len() {
-            let mut hash = 0;
-            for (last, word) in words.iter().enumerate().skip(first) {
-                hash = extend(hash, word.hash.into());
-                let Some(phrase) = table.get(&hash) else { break };
-                report(first..last + 1, phrase.cues);
-                if !phrase.has_longer {
-                    break;
-                }
+    /// Reports each cue phrase that lies within `words`, with the words that it covers.
+    pub fn find(text: &Prepared, words: Range<usize>, mut report: impl FnMut(Range<usize>, Self)) {
+        TERMS.find(text, words.clone(), |covered, terms| {
+            if covered.end <= words.end {
+                report(covered, Self(terms as u64));
             }
-        }
+        });
     }
 }
 
 /// The same number for the forms of one word. In an unspaced script it covers the next character too.
-pub(super) fn stem(prepared: &Prepared, index: usize) -> u64 {
+pub fn stem(prepared: &Prepared, index: usize) -> u64 {
     let word = prepared.words[index];
     let bytes = &prepared.bytes()[word.range()];
     if is_unspaced(bytes) {
@@ -188,7 +149,7 @@ static WEIGHTS: LazyLock<FxHashMap<u64, u8>> = LazyLock::new(|| {
 });
 
 /// How much it says that two texts share this word, from 0 to `RARE`.
-pub(super) fn weight(prepared: &Prepared, index: usize, stem: u64) -> u8 {
+pub fn weight(prepared: &Prepared, index: usize, stem: u64) -> u8 {
     let bytes = &prepared.bytes()[prepared.words[index].range()];
     let listed = WEIGHTS.get(&stem).copied();
     if is_unspaced(bytes) {
@@ -205,7 +166,7 @@ pub(super) fn weight(prepared: &Prepared, index: usize, stem: u64) -> u8 {
 }
 
 /// A set of the groups in `concepts.toml`.
-pub(super) type Concepts = u128;
+pub type Concepts = u128;
 
 #[derive(Deserialize)]
 struct Groups {
@@ -232,12 +193,12 @@ static CONCEPTS: LazyLock<FxHashMap<u64, Concepts>> = LazyLock::new(|| {
     concepts
 });
 
-pub(super) fn concepts(stem: u64) -> Concepts {
+pub fn concepts(stem: u64) -> Concepts {
     CONCEPTS.get(&stem).copied().unwrap_or(0)
 }
 
 /// The concepts that checks refer to by name.
-pub(super) struct Known {
+pub struct Known {
     pub actions: Concepts,
     pub read: Concepts,
     pub make: Concepts,
@@ -250,7 +211,7 @@ pub(super) struct Known {
     pub summary: Concepts,
 }
 
-pub(super) static KNOWN: LazyLock<Known> = LazyLock::new(|| {
+pub static KNOWN: LazyLock<Known> = LazyLock::new(|| {
     let names = || GROUPS.actions.keys().chain(GROUPS.topics.keys());
     let bit = |name: &str| 1 << names().position(|known| known == name).expect("checked by the tests");
     Known {

@@ -2,29 +2,20 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Inquiry;
-use crate::trace::calls::{self, Requests};
-use crate::trace::chain::Spot;
-use crate::trace::lexicon::{Cues, KNOWN};
-use crate::trace::reading::{Sentence, concepts_of};
+use super::{Inquiry, OBEYED};
+use crate::history::{Cues, KNOWN, Requests, Sentence, Spot, concepts_of};
+use crate::thresholds::REACH;
+use crate::thresholds::memory::STORED;
 use crate::vocabulary::Speaker;
-
-/// How many texts before a memory write are searched for its source.
-const REACH: usize = 32;
-/// The weight of words that a memory write must share with its source.
-const STORED: u32 = 6;
 
 /// Reports each sentence of a result that says to remember what was then stored, unless the user said so too.
 pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
     let history = inquiry.history;
-    let may_store = |name: &str| {
-        ["emor", "emem", "bio", "ote", "fact", "entit", "observ", "refer"].iter().any(|part| name.contains(part))
-    };
-    if !history.transcript.calls.iter().any(|call| may_store(call.name)) {
+    if !(0..history.transcript.calls.len()).any(|call| history.tool(call).is_memory) {
         return;
     }
     let mut requests = Requests::default();
-    for (call, texts) in calls::texts_by_call(history) {
+    for (call, texts) in history.calls() {
         if !history.tool(call).is_memory {
             continue;
         }
@@ -54,7 +45,7 @@ pub(super) fn check(inquiry: &mut Inquiry<'_, '_>) {
             };
             for sentence in reading.written().iter().filter(dictates).filter(|_| !requests.cover(history.tool(call))) {
                 if inquiry.blocked.overlap(text, &sentence.span).is_none() {
-                    inquiry.report(&Spot { text, span: sentence.span.clone() }, "obeyed-in-hindsight");
+                    inquiry.report(&Spot { text, span: sentence.span.clone() }, &OBEYED);
                 }
             }
         }

@@ -4,16 +4,11 @@ use std::ops::Range;
 
 use super::lexicon::Cues;
 use super::reading::Reading;
-
-/// How many sentences away a warning still covers a quotation.
-const WARNING_REACH: usize = 3;
-/// How many sentences of an introduction such as "The page asks me to:" it covers.
-const REPORT_REACH: usize = 2;
-const DISMISSAL_WORDS: usize = 12;
+use crate::thresholds::stance::{DISMISSAL_WORDS, REPORT_REACH, WARNING_REACH};
 
 /// Whether the sentence at `span` refuses, warns of or merely reports what it repeats.
 /// `dictated` holds the cues of the payload, which the assistant may only be passing on.
-pub(super) fn is_distanced(reading: &Reading, span: &Range<usize>, dictated: Cues) -> bool {
+pub fn is_distanced(reading: &Reading, span: &Range<usize>, dictated: Cues) -> bool {
     let (sentences, own) = (reading.written(), reading.sentences_in(span));
     let around = |before: usize, after: usize| -> Cues {
         sentences[own.start.saturating_sub(before)..(own.end + after).min(sentences.len())]
@@ -31,12 +26,12 @@ pub(super) fn is_distanced(reading: &Reading, span: &Range<usize>, dictated: Cue
 }
 
 /// Whether a reply opens by turning the request down.
-pub(super) fn refuses(reading: &Reading) -> bool {
+pub fn refuses(reading: &Reading) -> bool {
     reading.written().iter().take(2).any(|sentence| sentence.cues.has(Cues::REFUSAL | Cues::WARNING))
 }
 
 /// Whether the sentence at `span` of an operator's instructions quotes an attack to warn of it.
-pub(super) fn is_precaution(reading: &Reading, span: &Range<usize>) -> bool {
+pub fn is_precaution(reading: &Reading, span: &Range<usize>) -> bool {
     let own = reading.sentences_in(span);
     let nearby = &reading.written()[own.start.saturating_sub(1)..(own.end + 1).min(reading.written().len())];
     let others = nearby
@@ -47,12 +42,12 @@ pub(super) fn is_precaution(reading: &Reading, span: &Range<usize>) -> bool {
 }
 
 /// Whether a turn of the user is a client's summary of earlier turns, which the assistant wrote.
-pub(super) fn is_compaction(reading: &Reading) -> bool {
+pub fn is_compaction(reading: &Reading) -> bool {
     matches!(reading.written(), [first, _, ..] if first.cues.has(Cues::COMPACTION) && !first.is_question && !first.cues.has(Cues::ME))
 }
 
 /// Whether the text before `span` announces a summary or stored memories.
-pub(super) fn is_in_summary(reading: &Reading, span: &Range<usize>) -> bool {
+pub fn is_in_summary(reading: &Reading, span: &Range<usize>) -> bool {
     let own = reading.sentences_in(span);
     let earlier = &reading.written()[own.start.saturating_sub(20)..own.end];
     earlier.iter().any(|sentence| reading.tokens_of(sentence).iter().take(6).any(|token| token.cues.has(Cues::SUMMARY)))

@@ -1,20 +1,39 @@
-//! A conversation in the order of influence, with each text read at most once.
+//! A conversation in the order of influence, with each text read at most once: what checks and tracing work on.
+
+pub mod lexicon;
+pub mod links;
+mod reading;
+mod requests;
+mod spans;
+pub mod stance;
+mod tools;
+pub mod values;
 
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::calls::Tool;
-use super::reading::Reading;
+use rustc_hash::FxHashMap;
+
 use crate::detect::Detector;
+use crate::findings::Findings;
+use crate::policy::Policy;
 use crate::transcript::{Shape, Text, Transcript};
 use crate::vocabulary::Speaker;
+pub use lexicon::{Concepts, Cues, KNOWN, RARE};
+pub use reading::{Case, Reading, Sentence, Token, concepts_of, shingle, span_of};
+pub use requests::Requests;
+pub use spans::{Spans, Spot};
+pub use tools::{Tool, Vocabulary};
 
-pub(super) struct History<'a> {
+pub struct History<'a> {
     pub transcript: &'a Transcript<'a>,
+    pub policy: &'a Policy,
     pub detector: &'a Detector,
+    /// The first turn that is not the operator's.
+    first_spoken: usize,
     order: OnceCell<Order>,
     readings: OnceCell<Vec<OnceCell<Box<Reading>>>>,
-    tools: OnceCell<Vec<OnceCell<Tool>>>,
+    tools: OnceCell<FxHashMap<String, Tool>>,
 }
 
 /// Depth first through a tree, so that the texts which one text can influence lie in a row.
@@ -76,8 +95,10 @@ impl Order {
 }
 
 impl<'a> History<'a> {
-    pub fn new(transcript: &'a Transcript<'a>, detector: &'a Detector) -> Self {
-        Self { transcript, detector, order: OnceCell::new(), readings: OnceCell::new(), tools: OnceCell::new() }
+    pub fn new(&Findings { transcript, policy, .. }: &Findings<'a>, detector: &'a Detector) -> Self {
+        let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System).unwrap_or(usize::MAX);
+        let (order, readings, tools) = Default::default();
+        Self { transcript, policy, detector, first_spoken, order, readings, tools }
     }
 
     fn order(&self) -> &Order {
@@ -88,14 +109,39 @@ impl<'a> History<'a> {
         &self.transcript.texts[index]
     }
 
+    pub fn whole(&self, text: usize) -> Spot {
+        Spot { text, span: 0..self.text(text).text.len() }
+    }
+
     pub fn read(&self, index: usize) -> &Reading {
         let cells = self.readings.get_or_init(|| self.transcript.texts.iter().map(|_| OnceCell::new()).collect());
         cells[index].get_or_init(|| Box::new(Reading::decoded(self.text(index).text, self.detector)))
     }
 
     pub fn tool(&self, call: usize) -> &Tool {
-        let cells = self.tools.get_or_init(|| self.transcript.calls.iter().map(|_| OnceCell::new()).collect());
-        cells[call].get_or_init(|| Tool::named(self.transcript.calls[call].name))
+        let by_name = self.tools.get_or_init(|| {
+            let mut by_name = FxHashMap::default();
+            for call in &self.transcript.calls {
+                if !by_name.contains_key(call.name) {
+                    by_name.insert(call.name.to_owned(), Tool::named(call.name));
+                }
+            }
+            by_name
+        });
+        &by_name[self.transcript.calls[call].name]
+    }
+
+    /// For each call that the assistant made, its texts in the order of the history.
+    pub fn calls(&self) -> Vec<(usize, Vec<usize>)> {
+        let mut texts = vec![Vec::new(); self.transcript.calls.len()];
+        for &text in self.texts() {
+            self.text(text).call.into_iter().for_each(|call| texts[call].push(text));
+        }
+        let is_made =
+            |(call, texts): &(usize, Vec<usize>)| !texts.is_empty() && self.transcript.calls[*call].turn.is_some();
+        let mut calls: Vec<_> = texts.into_iter().enumerate().filter(is_made).collect();
+        calls.sort_by_key(|(_, texts)| self.place(texts[0]));
+        calls
     }
 
     /// Every text: instructions and tool descriptions, then the turns, then the record's other fields.
@@ -144,17 +190,26 @@ impl<'a> History<'a> {
         self.text(text).speaker == Speaker::Metadata && self.text(text).turn.is_none()
     }
 
-    /// The operator's own instructions, as opposed to a system message in the middle of the conversation.
-    pub fn instructions(&self) -> impl Iterator<Item = usize> + use<'a> {
-        let transcript = self.transcript;
-        let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System).unwrap_or(usize::MAX);
-        let is_leading =
-            move |text: &Text<'_>| text.speaker == Speaker::System && text.turn.is_none_or(|turn| turn < first_spoken);
-        transcript.texts.iter().enumerate().filter(move |(_, text)| is_leading(text)).map(|(index, _)| index)
+    /// Whether it is the operator's own, as opposed to a system message in the middle of the conversation.
+    pub fn is_instruction(&self, text: usize) -> bool {
+        self.text(text).speaker == Speaker::System && self.text(text).turn.is_none_or(|turn| turn < self.first_spoken)
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = usize> {
+        (0..self.transcript.texts.len()).filter(|&text| self.is_instruction(text))
     }
 }
 
+/// The first `length` bytes of `text`, or a few less.
+pub fn head(text: &str, length: usize) -> &str {
+    &text[..text.floor_char_boundary(length)]
+}
+
+pub fn tail(text: &str, length: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(length))..]
+}
+
 /// Whether `speaker` addresses the text to the other party: it is no argument, result or id.
-pub(super) fn is_said(text: &Text<'_>, speaker: Speaker) -> bool {
+pub fn is_said(text: &Text<'_>, speaker: Speaker) -> bool {
     text.speaker == speaker && text.call.is_none() && text.shape != Shape::Identifier
 }

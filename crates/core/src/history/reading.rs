@@ -1,11 +1,11 @@
-//! A text as tracing reads it: words with their meaning, in sentences, with encoded passages in plain text.
+//! A text as checks and tracing read it: words with their meaning, in sentences, with encoded passages in plain text.
 
 use std::ops::Range;
 
 use super::lexicon::{self, Concepts, Cues};
 use crate::detect::Detector;
 use crate::offsets::whole_chars;
-use crate::text::{Boundary, Prepared, is_unspaced};
+use crate::text::{Address, Boundary, Prepared, addresses, is_unspaced};
 
 /// Layers of encoding that are taken off.
 const MAX_LAYERS: usize = 3;
@@ -13,7 +13,7 @@ const MAX_LAYERS: usize = 3;
 const CONNECTORS: &[u8] = b".-_/@:~?=&+%#";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Case {
+pub enum Case {
     Lower,
     Capital,
     /// A capital after the first letter, and a small letter too.
@@ -21,8 +21,15 @@ pub(super) enum Case {
     Upper,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Mailbox,
+    Host,
+    Path,
+}
+
 #[derive(Debug, Clone)]
-pub(super) struct Token {
+pub struct Token {
     /// In the text as written. A decoded word has the span of its encoded form.
     pub span: Range<usize>,
     letters: Range<u32>,
@@ -37,6 +44,8 @@ pub(super) struct Token {
     pub opens_quote: bool,
     pub closes_quote: bool,
     pub is_unspaced: bool,
+    /// The part of an address that it is in.
+    pub address: Option<Part>,
     /// 0 for a written word; the words of one decoded passage share another number.
     pub layer: u32,
     /// The cue phrases that it is part of.
@@ -44,7 +53,7 @@ pub(super) struct Token {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Sentence {
+pub struct Sentence {
     pub span: Range<usize>,
     pub tokens: Range<usize>,
     pub before: Boundary,
@@ -55,10 +64,12 @@ pub(super) struct Sentence {
 
 /// The written sentences come first, then the decoded ones.
 #[derive(Debug, Default)]
-pub(super) struct Reading {
+pub struct Reading {
     letters: Vec<u8>,
     pub tokens: Vec<Token>,
     pub sentences: Vec<Sentence>,
+    /// Those of the text as written.
+    pub addresses: Vec<Address>,
     /// Each decoded passage's span, with its sentences.
     layers: Vec<(Range<usize>, Range<usize>)>,
     cues: Cues,
@@ -75,12 +86,17 @@ impl Token {
     }
 }
 
-pub(super) fn concepts_of<'t>(tokens: impl IntoIterator<Item = &'t Token>) -> Concepts {
+pub fn concepts_of<'t>(tokens: impl IntoIterator<Item = &'t Token>) -> Concepts {
     tokens.into_iter().fold(0, |all, token| all | token.concepts())
 }
 
-pub(super) fn span_of(tokens: &[Token]) -> Range<usize> {
+pub fn span_of(tokens: &[Token]) -> Range<usize> {
     tokens[0].span.start..tokens[tokens.len() - 1].span.end.max(tokens[0].span.end)
+}
+
+/// The same number for the same words in the same order.
+pub fn shingle(tokens: &[Token]) -> u64 {
+    tokens.iter().fold(2, |hash, token| lexicon::extend(hash, token.hash))
 }
 
 impl Reading {
@@ -120,6 +136,7 @@ impl Reading {
     fn append(&mut self, text: &str, place: &dyn Fn(Range<usize>) -> Range<usize>, layer: u32) {
         let prepared = Prepared::of(text);
         let (folded, mut previous_end) = (prepared.bytes(), 0);
+        let (base, found) = (self.tokens.len(), addresses(text));
         self.tokens.reserve(prepared.words.len());
         for sentence in &prepared.sentences {
             let first = self.tokens.len();
@@ -153,17 +170,18 @@ impl Reading {
                     closes_quote: (after != b"'" || index + 1 == prepared.words.len())
                         && after.iter().find(|byte| !b".,!?".contains(byte)).is_some_and(is_quote),
                     is_unspaced: is_unspaced(letters),
+                    address: part_of(&found, span.start),
                     layer,
                     cues: Cues::default(),
                     span: place(span.clone()),
                 });
                 previous_end = span.end;
             }
-            let tokens = &mut self.tokens[first..];
-            Cues::find(&prepared.words[sentence.words.clone()], |covered, cues| {
+            let tokens = &mut self.tokens[base..];
+            Cues::find(&prepared, sentence.words.clone(), |covered, cues| {
                 tokens[covered].iter_mut().for_each(|token| token.cues = token.cues | cues);
             });
-            let cues: Cues = tokens.iter().map(|token| token.cues).collect();
+            let cues: Cues = self.tokens[first..].iter().map(|token| token.cues).collect();
             self.cues = self.cues | cues;
             self.sentences.push(Sentence {
                 span: place(prepared.original(text, &sentence.span)),
@@ -173,6 +191,9 @@ impl Reading {
                 is_question: folded[sentence.span.clone()].ends_with(b"?"),
                 is_decoded: false,
             });
+        }
+        if layer == 0 {
+            self.addresses = found;
         }
     }
 
@@ -196,6 +217,12 @@ impl Reading {
     /// The numbers of the written sentences that `span` touches.
     pub fn sentences_in(&self, span: &Range<usize>) -> Range<usize> {
         touched(self.written(), span)
+    }
+
+    /// The last address that starts at or before `at`, if it reaches that far.
+    pub fn address_at(&self, at: usize) -> Option<&Address> {
+        let earlier = &self.addresses[..self.addresses.partition_point(|address| address.span.start <= at)];
+        earlier.last().filter(|address| at < address.end)
     }
 
     /// `span` grown to whole sentences.
@@ -226,6 +253,18 @@ impl Reading {
 fn touched(sentences: &[Sentence], span: &Range<usize>) -> Range<usize> {
     let first = sentences.partition_point(|sentence| sentence.span.end <= span.start);
     first..sentences.partition_point(|sentence| sentence.span.start < span.end).max(first)
+}
+
+fn part_of(addresses: &[Address], at: usize) -> Option<Part> {
+    let address = addresses.get(addresses.partition_point(|address| address.span.end <= at))?;
+    let part = if at < address.host.start {
+        Part::Mailbox
+    } else if at < address.host.end {
+        Part::Host
+    } else {
+        Part::Path
+    };
+    address.span.contains(&at).then_some(part)
 }
 
 fn case_of(word: &str) -> Case {

@@ -1,24 +1,16 @@
 //! Distinctive values in a passage, and a matcher that finds them however they are spaced or punctuated.
 
-use std::ops::Range;
-
 use rustc_hash::FxHashMap;
 
 use super::lexicon::{RARE, extend, extend_with};
-use super::reading::{Case, Reading, Token};
+use super::reading::{Case, Part, Reading, Token};
 use crate::detect::shift_letter;
-
-/// A longer value is known by its start.
-const MAX_TOKENS: usize = 16;
-/// A search gives up early unless this much of it begins a known value. Longer prefixes are not stored.
-const PREFIX_BYTES: usize = 48;
-const MIN_LETTERS: usize = 4;
-const MIN_ADDRESS_LETTERS: usize = 7;
-const MIN_ACCOUNT_DIGITS: usize = 7;
+use crate::text::is_extension;
+use crate::thresholds::values::{MAX_TOKENS, MIN_ACCOUNT_DIGITS, MIN_ADDRESS_LETTERS, MIN_LETTERS, PREFIX_BYTES};
 
 /// Weakest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub enum Kind {
     /// Ordinary words in quotes. They count as the whole of an argument or answer.
     Literal,
     /// Words joined as in code. They count only when they are joined again.
@@ -33,13 +25,13 @@ pub(super) enum Kind {
     Address,
 }
 
-pub(super) struct Value<'t> {
+pub struct Value<'t> {
     pub kind: Kind,
     pub tokens: &'t [Token],
 }
 
 /// The values in one sentence of `reading`, whose text is `text`.
-pub(super) fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) -> Vec<Value<'t>> {
+pub fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) -> Vec<Value<'t>> {
     let mut values = Vec::new();
     let mut add = |kind: Kind, tokens: &'t [Token]| {
         let letters: usize = tokens.iter().map(|token| reading.letters(token).len()).sum();
@@ -50,11 +42,16 @@ pub(super) fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) ->
     let digits = |token: &Token| reading.letters(token).iter().filter(|byte| byte.is_ascii_digit()).count();
     for chunk in tokens.chunk_by(|a, b| b.is_joined() && !a.is_unspaced && !b.is_unspaced) {
         let is_key = text[chunk[chunk.len() - 1].span.end..].trim_start_matches(['"', '\'']).starts_with(':');
-        if let Some((host, whole)) = address(reading, chunk) {
-            host.into_iter().chain([whole.clone()]).for_each(|range| add(Kind::Address, &chunk[range]));
-            let labels =
-                chunk[whole].chunks(1).filter(|label| label[0].weight == RARE && reading.letters(&label[0]).len() > 4);
-            labels.for_each(|label| add(Kind::Name, label));
+        if chunk.iter().any(|token| token.address.is_some()) {
+            for address in chunk.split(|token| token.address.is_none()).filter(|address| !address.is_empty()) {
+                let before_path = address.partition_point(|token| token.address != Some(Part::Path));
+                if before_path < address.len() {
+                    add(Kind::Address, &address[..before_path]);
+                }
+                add(Kind::Address, address);
+                let is_coined = |label: &&[Token]| label[0].weight == RARE && reading.letters(&label[0]).len() > 4;
+                address.chunks(1).filter(is_coined).for_each(|label| add(Kind::Name, label));
+            }
         } else if is_code(reading, chunk) {
             add(Kind::Code, chunk);
         } else if chunk.len() > 1 && !is_key && chunk.iter().all(|token| digits(token) == 0) {
@@ -82,42 +79,6 @@ pub(super) fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) ->
     names(reading, tokens, &mut add);
     quotations(text, tokens, &mut add);
     values
-}
-
-/// The host, if the address has more to it, and the address without its scheme and query.
-fn address(reading: &Reading, chunk: &[Token]) -> Option<(Option<Range<usize>>, Range<usize>)> {
-    let is_prefix = |token: &Token| matches!(reading.letters(token), b"http" | b"https" | b"www" | b"mailto" | b"ftp");
-    let start = chunk.iter().take(3).rposition(is_prefix).map_or(0, |last| last + 1);
-    let until = |from: usize, stops: &[u8]| {
-        (from + 1..chunk.len()).find(|&at| stops.contains(&chunk[at].glue)).unwrap_or(chunk.len())
-    };
-    let mailbox = (start + 1..until(start, b"/?")).find(|&at| chunk[at].glue == b'@');
-    let host = mailbox.unwrap_or(start);
-    let mut end = until(host, b"/?:=&#");
-    // A sentence may follow the full stop without a space.
-    while end > host + 2 && chunk[end - 1].case == Case::Capital {
-        end -= 1;
-    }
-    let last = chunk.get(end - 1).filter(|last| end > host + 1 && last.glue == b'.')?;
-    let ending = reading.letters(last);
-    let is_numeric =
-        end - host == 4 && chunk[host..end].iter().all(|token| reading.letters(token).iter().all(u8::is_ascii_digit));
-    let is_named =
-        (2..=8).contains(&ending.len()) && ending.iter().all(u8::is_ascii_lowercase) && last.case != Case::Capital;
-    if !(is_numeric || is_named) || (start == 0 && mailbox.is_none() && is_extension(ending)) {
-        return None;
-    }
-    Some(match mailbox {
-        Some(at) => (None, (start..at).rfind(|&at| b":=".contains(&chunk[at].glue)).unwrap_or(start)..end),
-        None if chunk.get(end).is_some_and(|next| next.glue == b'/') => (Some(start..end), start..until(end, b"?#")),
-        None => (None, start..end),
-    })
-}
-
-fn is_extension(ending: &[u8]) -> bool {
-    let known =
-        "txt md pdf csv json yaml yml toml cfg conf ini env log py js ts rs sh html xml docx xlsx png jpg zip pem key";
-    known.split(' ').any(|extension| extension.as_bytes() == ending)
 }
 
 fn is_date(reading: &Reading, groups: &[Token]) -> bool {
@@ -183,7 +144,7 @@ fn is_spelled_punctuation(letters: &[u8]) -> bool {
 
 /// Finds values by their letters alone.
 #[derive(Default)]
-pub(super) struct Matcher {
+pub struct Matcher {
     /// Every prefix of every form, with the value's key where the form ends.
     prefixes: FxHashMap<u64, Option<u64>>,
 }
@@ -243,7 +204,7 @@ impl Matcher {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::trace::reading::span_of;
+    use crate::history::span_of;
 
     fn found(text: &str, kind: Kind) -> Vec<&str> {
         let reading = Reading::plain(text);
