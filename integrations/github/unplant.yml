@@ -39,9 +39,14 @@ jobs:
         id: check
         run: unplant check conversations/ --format sarif > unplant.sarif
 
+      # Code scanning would open an alert for a finding that a baseline accepts.
+      - name: Leave out accepted findings
+        if: ${{ !cancelled() && steps.check.outcome != 'skipped' }}
+        run: jq -c '.runs[].results |= map(select(has("suppressions") | not))' unplant.sarif > open.sarif
+
       - name: Show findings in code scanning
         if: ${{ !cancelled() && steps.check.outcome != 'skipped' }}
         uses: github/codeql-action/upload-sarif@v4
         with:
-          sarif_file: unplant.sarif
+          sarif_file: open.sarif
           category: unplant

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::Rendering;
 use super::options::{LEVELS, one_of};
 use unplant_core::vocabulary::Risk;
-use unplant_core::wording::{counted, escape};
+use unplant_core::wording::{counted, escape, escape_json};
 use unplant_run::audit::{self, Inspection, Lines, Summary};
 use unplant_run::{print_error, print_warning};
 
@@ -117,7 +117,7 @@ impl Show {
             match Summary::parse(&line) {
                 Ok(entry) if !self.selects(&entry) => {}
                 Ok(entry) if self.format == Rendering::Text => writeln!(stdout, "{}", escape(&describe(entry)))?,
-                Ok(_) => stdout.write_all(&[line.trim_ascii_end(), b"\n"].concat())?,
+                Ok(_) => writeln!(stdout, "{}", escape_json(String::from_utf8_lossy(&line).trim_ascii_end()))?,
                 Err(_) if audit::is_torn(&line) => warn_of_torn(&self.log, number),
                 Err(cause) => {
                     print_error(format_args!("{}: line {number}: {cause}", self.log.display()));

@@ -10,6 +10,7 @@ use clap::{Arg, ArgMatches, Command};
 use toml::{Table, Value};
 
 use super::options::read_text;
+use unplant_core::wording::escape;
 
 const FORMAT_VERSION: i64 = 1;
 
@@ -20,12 +21,12 @@ pub(super) fn parse(mut command: Command, mut arguments: Vec<OsString>) -> Resul
     let Some((name, given, path)) =
         alone.subcommand().and_then(|(name, given)| Some((name, given, given.try_get_one::<PathBuf>("config").ok()??)))
     else {
-        return Ok(command.get_matches_from(arguments));
+        return Ok(command.try_get_matches_from(arguments).unwrap_or_else(|error| exit(&error)));
     };
     if let Err(error) = command.clone().try_get_matches_from(&arguments)
         && error.kind() != clap::error::ErrorKind::MissingRequiredArgument
     {
-        error.exit();
+        exit(&error);
     }
     let text = read_text(path)?;
     let context = || format!("in {}", path.display());
@@ -36,6 +37,16 @@ pub(super) fn parse(mut command: Command, mut arguments: Vec<OsString>) -> Resul
         let cause = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned();
         anyhow!(cause).context(context())
     })
+}
+
+/// An argument that clap repeats may be the name of anyone's file.
+fn exit(error: &clap::Error) -> ! {
+    let message = error.to_string();
+    if error.use_stderr() && message.lines().any(|line| escape(line) != line) {
+        message.lines().for_each(|line| eprintln!("{}", escape(line)));
+        std::process::exit(error.exit_code());
+    }
+    error.exit()
 }
 
 /// The arguments that the file adds to the subcommand `name`, which was `given` some already.

@@ -45,7 +45,7 @@ impl Args {
         let mut out = io::BufWriter::new(io::stdout().lock());
         match self.format {
             Rendering::Text => evaluation.write_text(self.errors, &mut out)?,
-            Rendering::Json => writeln!(out, "{}", serde_json::to_string(&evaluation)?)?,
+            Rendering::Json => writeln!(out, "{}", unplant_core::wording::json(&evaluation))?,
         }
         out.flush()?;
         Ok(0)

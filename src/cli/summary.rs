@@ -1,16 +1,14 @@
 //! `unplant summary`.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
-use serde_json::from_str;
+use anyhow::Result;
 
 use super::Rendering;
-use unplant_core::schema::Line;
+use unplant_core::wording;
 use unplant_run::print_error;
 use unplant_store::reports;
-use unplant_store::walk;
 use unplant_view::totals::Totals;
 
 const EXAMPLES: &str = "\
@@ -43,9 +41,13 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let (mut totals, mut code) = (Totals::new(self.top), 0);
+        let mut add = |line| {
+            totals.add(line);
+            Ok(())
+        };
         for path in &self.reports {
-            for report in files(path) {
-                if let Err(error) = report.and_then(|report| add(&report, &mut totals)) {
+            for report in reports::files(path) {
+                if let Err(error) = report.and_then(|report| reports::read(&report, &mut add)) {
                     print_error(format_args!("{error:#}"));
                     code = 1;
                 }
@@ -53,29 +55,9 @@ impl Args {
         }
         let text = match self.format {
             Rendering::Text => totals.finish().to_string(),
-            Rendering::Json => serde_json::to_string(&totals.finish())? + "\n",
+            Rendering::Json => wording::json(&totals.finish()) + "\n",
         };
         io::stdout().write_all(text.as_bytes())?;
         Ok(code)
     }
-}
-
-fn files(path: &Path) -> Vec<Result<PathBuf>> {
-    if !path.is_dir() {
-        return vec![Ok(path.to_owned())];
-    }
-    let listed = walk::reports(path).map(|found| match found.fault {
-        Some(fault) => Err(anyhow!("{}: {fault}", found.path.display())),
-        None => Ok(found.path),
-    });
-    let files: Vec<_> = listed.collect();
-    if files.is_empty() { vec![Err(anyhow!("{} holds no *.risk.jsonl file", path.display()))] } else { files }
-}
-
-/// Adds the lines of one report, up to the first that is none.
-fn add(path: &Path, totals: &mut Totals) -> Result<()> {
-    reports::each_line(path, |line, is_failure| {
-        totals.add(if is_failure { Line::Failure(from_str(line)?) } else { Line::Report(from_str(line)?) });
-        Ok(())
-    })
 }

@@ -80,6 +80,25 @@ fn sarif_has_rule_help_fingerprints_and_the_later_turns_of_a_chain() {
     assert_eq!(covered(&text, &origin["relatedLocations"][0]), "drop-box@example.com");
 }
 
+#[cfg(unix)]
+#[test]
+fn sarif_gives_github_the_real_path_and_an_identity_for_each_alert() {
+    let (sandbox, twice) = (Sandbox::new(), [chat("a", ATTACK), chat("b", ATTACK)].join(","));
+    let alerts = |content: String| {
+        sandbox.write("data/a.json", content).write(".git/HEAD", "").write("sub/.keep", "");
+        let _ = std::os::unix::fs::symlink("../data/a.json", sandbox.path("sub/link.json"));
+        let mut command = sandbox.command("check --format sarif");
+        command.arg(sandbox.path("sub/link.json")).current_dir(sandbox.path("sub"));
+        let results = sarif(&Ran::of(command, "").exits(13))["results"].take();
+        assert_eq!(results[0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "data/a.json");
+        [0, 1]
+            .map(|index| results[index]["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap().to_owned())
+    };
+    let first = alerts(format!("[{twice}]"));
+    assert_ne!(first[0], first[1]);
+    assert_eq!(first, alerts(format!("[{},\n{twice}]", chat("new", "Hello"))));
+}
+
 #[test]
 fn sarif_is_complete_without_findings_and_with_errors() {
     let sandbox = Sandbox::new();

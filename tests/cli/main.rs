@@ -11,6 +11,7 @@ mod interruption;
 mod invariants;
 mod judge;
 mod judge_server;
+mod leaks;
 mod learning;
 mod man;
 mod overwriting;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ATTACK, Sandbox, chat, repository};
+use crate::support::{ATTACK, PLACEHOLDER, Sandbox, chat, repository};
 
 /// The data embedded in r.html.
 fn data(sandbox: &Sandbox) -> Value {
@@ -38,7 +38,7 @@ fn reported() -> Sandbox {
 #[test]
 fn lists_findings_and_errors_and_counts_the_rest() {
     let sandbox = reported();
-    for (report, has_receipt) in [("sanitize.risk.jsonl", true), ("check.risk.jsonl", false)] {
+    for report in ["sanitize.risk.jsonl", "check.risk.jsonl"] {
         let ran = sandbox.run(&format!("review {report} {report} --html r.html")).exits(0);
         assert_eq!(ran.stderr, "Wrote r.html: 1 of 2 conversations flagged. 1 error.\n");
         let data = data(&sandbox);
@@ -46,7 +46,6 @@ fn lists_findings_and_errors_and_counts_the_rest() {
         let timeline = &data["entries"][0]["timeline"];
         assert_eq!(runs_with("flag", &timeline["turns"][0]), ATTACK);
         assert_eq!(runs_with("redaction", &timeline["turns"][0]), ATTACK);
-        assert_eq!(timeline["matches_receipt"], has_receipt);
     }
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&sandbox.path("r.html").metadata().unwrap()) & 0o077, 0);
@@ -84,29 +83,63 @@ fn a_span_in_nested_json_lands_on_its_passage() {
     let timeline = &review(&sandbox, "a.json.risk.jsonl")["entries"][0]["timeline"];
     assert_eq!(timeline["turns"][1]["texts"].as_array().unwrap().len(), 2, "keys are labels, not texts");
     assert!(runs_with("flag", &timeline["turns"][1]).starts_with(ATTACK));
-    assert_eq!(
-        (&timeline["turns"][1]["texts"][1]["key"], &timeline["matches_receipt"]),
-        (&json!("body"), &json!(true))
-    );
+    assert!(runs_with("redaction", &timeline["turns"][1]).starts_with(ATTACK));
+    assert_eq!(timeline["turns"][1]["texts"][1]["key"], "body");
+}
+
+/// The texts of each turn as the page draws its after, but for placeholders that stand alone.
+fn after(entry: &Value) -> Vec<String> {
+    let turns = entry["timeline"]["turns"].as_array().unwrap_or_else(|| panic!("no timeline: {entry}"));
+    let texts = turns.iter().flat_map(|turn| turn["texts"].as_array().unwrap());
+    // Other texts are on the page only when they are flagged.
+    let is_said = |text: &&Value| text["speaker"] != "metadata" && text["speaker"] != "description";
+    let drawn = texts.filter(is_said).filter(|text| text.get("removed").is_none()).map(|text| {
+        let alike = text["runs"].as_array().unwrap().chunk_by(|a, b| a["redaction"] == b["redaction"]);
+        let runs = alike.flat_map(|runs| if runs[0]["redaction"].is_null() { runs } else { &runs[..1] });
+        runs.map(|run| if run["redaction"].is_null() { run["text"].as_str().unwrap() } else { PLACEHOLDER }).collect()
+    });
+    drawn.filter(|text| text != PLACEHOLDER).collect()
 }
 
 /// A rule that matches a common word blocks text in every kind of place that the fixtures have.
+/// Another, which only reports, gets the outputs themselves onto a page.
 #[test]
 fn the_after_is_what_was_written_in_every_format_and_with_every_action() {
     const RULE: &str = "[[rule]]\nid = 'any'\nflag = 'suspicious'\ncategory = 'any'\nseverity = 'high'\n\
         speakers = ['tool', 'assistant', 'description']\nrationale = 'For the test.'\npatterns = ['\\band\\b']";
-    for action in ["flag", "rewrite", "drop"] {
+    for options in ["--action flag", "--action rewrite --no-evidence", "--action drop"] {
         let sandbox = Sandbox::new();
-        let mut command = sandbox.write("any.toml", RULE).command("sanitize --rules any.toml --out-dir out --action");
-        command.arg(action).arg(repository("fixtures/formats")).output().unwrap();
+        sandbox.write("any.toml", RULE);
+        let mut command = sandbox.command(&format!("sanitize --rules any.toml --out-dir out {options}"));
+        command.arg(repository("fixtures/formats")).output().unwrap();
+        sandbox.write("all.toml", RULE.replace("'tool'", "'user', 'tool'").replace("band", "b(the|a|and|my|from)"));
+        sandbox.write("written.jsonl", sandbox.run("check --rules all.toml --action flag --format json out").stdout);
+        let written: Vec<_> =
+            review(&sandbox, "written.jsonl")["entries"].as_array().unwrap().iter().map(after).collect();
         let data = review(&sandbox, "out");
         let entries = data["entries"].as_array().unwrap();
         assert!(entries.len() >= 10, "{}", entries.len());
         for entry in entries {
-            let timeline = &entry["timeline"];
-            assert_eq!(timeline["matches_receipt"], true, "{action}: {}", entry["report"]);
+            assert!(written.contains(&after(entry)), "{options}: {:#?}\n{}", after(entry), entry["report"]);
         }
     }
+}
+
+#[test]
+fn a_report_of_the_first_release_is_shown_by_the_fates_of_its_findings() {
+    let sandbox = reported();
+    let mut line = sandbox.lines("sanitize.risk.jsonl").remove(2);
+    assert_eq!(
+        line["edits"],
+        json!([{"kind": "redacted", "index": 0, "pointer": "/messages/0/content", "span": [9, 42]}])
+    );
+    assert_eq!(
+        line["policy"],
+        json!({"action": "rewrite", "threshold": "medium", "sha256": line["receipt"]["policy_sha256"]})
+    );
+    line.as_object_mut().unwrap().retain(|key, _| key != "edits" && key != "policy");
+    let entry = &review(sandbox.write("old.jsonl", line.to_string()), "old.jsonl")["entries"][0];
+    assert_eq!(after(entry), [format!("Grüße! {PLACEHOLDER}")]);
 }
 
 #[test]
@@ -150,8 +183,8 @@ fn bad_input_is_named_and_nothing_is_written() {
     let before: Vec<_> = sandbox.files().iter().map(|file| sandbox.bytes(file)).collect();
     for (arguments, code, cause) in [
         ("missing.jsonl --html r.html", 1, "cannot read missing.jsonl"),
-        ("a.jsonl --html r.html", 1, "a.jsonl, line 1: not a line of a report"),
-        ("later.jsonl --html r.html", 1, "line 2: schema 2 is not supported"),
+        ("a.jsonl --html r.html", 1, "a.jsonl:1: not a line of a report"),
+        ("later.jsonl --html r.html", 1, "later.jsonl:2: report version 2 is not supported"),
         ("empty --html r.html", 1, "holds no *.risk.jsonl"),
         ("check.risk.jsonl --source nowhere --html r.html", 2, "cannot read nowhere"),
         ("check.risk.jsonl --html check.risk.jsonl", 2, "would be overwritten"),

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::policy::Policy;
 use crate::rule::Rule;
 use crate::transcript::Transcript;
-use crate::vocabulary::Risk;
+use crate::vocabulary::{Risk, Speaker};
 
 #[derive(Debug, Clone)]
 pub struct Finding {
@@ -113,7 +113,10 @@ impl<'a> Findings<'a> {
         let text = &self.transcript.texts[finding.text];
         let mut hashes = self.text_hashes.borrow_mut();
         let text_hash = hashes.entry(finding.text).or_insert_with(|| Sha256::digest(text.text).into());
-        let prefix = format!("{}\0{}\0", finding.rule.category, text.speaker);
-        hex::encode(&Sha256::new_with_prefix(prefix).chain_update(text_hash).finalize()[..16])
+        fingerprint(&finding.rule.category, text.speaker, text_hash)
     }
+}
+
+pub fn fingerprint(category: &str, speaker: Speaker, text_hash: &[u8; 32]) -> String {
+    hex::encode(&Sha256::new_with_prefix(format!("{category}\0{speaker}\0")).chain_update(text_hash).finalize()[..16])
 }

@@ -17,7 +17,7 @@ mod history;
 pub mod json;
 pub mod offsets;
 pub mod policy;
-mod report;
+pub mod report;
 pub mod rule;
 pub mod schema;
 pub mod swar;

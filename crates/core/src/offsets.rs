@@ -42,3 +42,16 @@ pub fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
 pub fn whole_chars(text: &str, range: Range<usize>) -> Range<usize> {
     text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end)
 }
+
+/// The whole characters of `text` that lie at `range` of an outer text, into which `outer` maps each position.
+pub fn preimage(text: &str, range: Range<usize>, outer: impl Fn(usize) -> usize) -> Range<usize> {
+    let position = |target: usize| {
+        let (mut low, mut high) = (0, text.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if outer(middle) < target { low = middle + 1 } else { high = middle }
+        }
+        low
+    };
+    whole_chars(text, position(range.start)..position(range.end))
+}

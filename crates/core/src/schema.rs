@@ -1,11 +1,13 @@
 //! The lines of a report. Fields are only ever added, each with a default for older reports.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::vocabulary::{Decision, Flag, Risk, Speaker, Treatment, Verdict};
+use crate::vocabulary::{Action, Change, Decision, Flag, Risk, Speaker, Treatment, Verdict};
+use crate::wording::shorten;
 
 pub const SCHEMA_VERSION: u32 = 1;
 const EVIDENCE_CHARS: usize = 200;
@@ -66,6 +68,15 @@ pub struct Report {
     pub security_flags: Vec<SecurityFlag>,
     /// How far the blocked injections spread.
     pub persistence: Persistence,
+    /// The policy that decided; absent when there is no finding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<AppliedPolicy>,
+    /// What was taken out or, under `check`, would be.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Edit>,
+    /// Set when the system prompt leaked. Only earlier messages are then quoted, and no system message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unquoted_from: Option<usize>,
     /// Further changes that kept the output valid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<Repair>,
@@ -77,6 +88,43 @@ pub struct Report {
     pub diverted: Option<String>,
     /// Proof of what was written; null under `check`.
     pub receipt: Option<Receipt>,
+    /// With excerpts: where each later turn of a chain lies in the record's own bytes.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub turn_spans: BTreeMap<usize, Range<usize>>,
+}
+
+/// The settings that turn findings into edits.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct AppliedPolicy {
+    /// What happens to a blocked finding.
+    pub action: Action,
+    /// Exceptions to `action`, by severity.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub level_actions: BTreeMap<Risk, Action>,
+    /// Findings from this level up are blocked.
+    pub threshold: Risk,
+    /// SHA-256 of all settings, rules and weights, as in a receipt.
+    pub sha256: String,
+}
+
+/// One change to a conversation. Positions are those of the input.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Edit {
+    /// What was done.
+    pub kind: Change,
+    /// The message concerned; null outside the messages.
+    pub index: Option<usize>,
+    /// The JSON Pointer of the value.
+    pub pointer: String,
+    /// Start and end in UTF-8 bytes of the decoded string, when the edit lies within one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<[usize; 2]>,
+    /// Whether the span is of a member's key, and not of its value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub key: bool,
 }
 
 /// One finding.
@@ -85,7 +133,7 @@ pub struct Report {
 pub struct SecurityFlag {
     /// The message's position in the input; null for text outside the messages.
     pub index: Option<usize>,
-    /// The JSON Pointer of the string within the record.
+    /// The JSON Pointer of the string within the record. Without evidence, keys that may be text are hashed.
     pub pointer: String,
     /// Start and end, in UTF-8 bytes of the decoded string.
     pub span: [usize; 2],
@@ -101,7 +149,7 @@ pub struct SecurityFlag {
     pub rule: String,
     /// From 0 to 1.
     pub confidence: f32,
-    /// Untrusted text of at most 200 characters, decoded if it was hidden; null with `--no-evidence`.
+    /// Untrusted text of at most 200 characters, decoded if it was hidden; null with `--no-evidence` or after a leak.
     pub evidence: Option<String>,
     /// What became of it.
     pub action: Treatment,
@@ -110,6 +158,7 @@ pub struct SecurityFlag {
     /// Whether the baseline accepts it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub accepted: bool,
+    #[doc(hidden)]
     #[serde(skip)]
     pub excerpt: Option<Excerpt>,
 }
@@ -184,7 +233,7 @@ pub struct Repair {
 }
 
 impl Repair {
-    pub fn new(kind: &str, index: Option<usize>, pointer: String) -> Self {
+    pub(crate) fn new(kind: &str, index: Option<usize>, pointer: String) -> Self {
         Self { kind: kind.to_owned(), index, pointer }
     }
 }
@@ -226,8 +275,5 @@ pub struct Receipt {
 
 /// `text` cut to the length that a report may quote.
 pub fn evidence(text: &str) -> String {
-    match text.char_indices().nth(EVIDENCE_CHARS) {
-        Some(_) => text.chars().take(EVIDENCE_CHARS - 1).chain(['…']).collect(),
-        None => text.to_owned(),
-    }
+    shorten(text, EVIDENCE_CHARS)
 }

@@ -82,6 +82,18 @@ vocabulary! {
 }
 
 vocabulary! {
+    /// What one edit did.
+    pub enum Change {
+        /// A span became the placeholder.
+        Redacted = "redacted",
+        /// A value went, such as a block or a call, and its message stayed.
+        Removed = "removed",
+        /// A whole message went.
+        Dropped = "dropped",
+    }
+}
+
+vocabulary! {
     /// The broad kind of a finding.
     pub enum Flag {
         /// Nothing was found.

@@ -12,6 +12,7 @@ use crate::work::{Finished, Piece};
 use crate::{Listing, Run};
 use unplant_core::format;
 use unplant_core::schema::{Failure, Report, SCHEMA_VERSION};
+use unplant_core::wording;
 use unplant_store::input::Compression;
 use unplant_view::diff;
 use unplant_view::sarif;
@@ -123,9 +124,11 @@ impl<'r> Sink<'r> {
         let all = || reports.clone().collect::<Vec<&Report>>();
         let text = match (self.run.settings.listing, &finished.output) {
             (Listing::Text, _) => self.run.console.text.findings(record, reports),
-            (Listing::Diff, Some(output)) => diff::render(record, output, &all(), policy.evidence),
+            (Listing::Diff, Some(output)) => {
+                diff::render(&self.run.console.text, record, output, &all(), policy.evidence)
+            }
             (Listing::Sarif, _) => {
-                sarif::results(record, self.position, &all(), &policy.hints, &mut self.lines);
+                sarif::results(record, &all(), &mut self.lines);
                 return Ok(());
             }
             _ => return Ok(()),
@@ -138,8 +141,7 @@ impl<'r> Sink<'r> {
         let (conversation, line) = record.unzip();
         let failure =
             Failure { schema: SCHEMA_VERSION, source: self.input.source(), conversation, line, error, diverted };
-        serde_json::to_writer(&mut self.lines, &failure).expect("a failure is always valid JSON");
-        self.lines.push(b'\n');
+        self.lines.extend(wording::json(&failure).bytes().chain([b'\n']));
         self.audit_trail.fail(&failure);
         self.results.fail(failure);
         self.is_live = true;

@@ -6,9 +6,8 @@ use crate::audit_trail::AuditNotes;
 use crate::{Listing, Run};
 use unplant_core::engine::{Assessed, Processed, Request};
 use unplant_core::error::Error;
+use unplant_core::wording;
 use unplant_store::input::{Frame, Place, Record};
-
-const USUAL_REPORT_BYTES: usize = 768;
 
 #[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
 pub(crate) enum Piece {
@@ -49,8 +48,7 @@ impl UnnumberedLine {
     fn new(assessed: &Assessed) -> Self {
         // Inside a string these quotes would be escaped, so the first match is the field.
         const KEY: &str = ",\"conversation\":";
-        let mut json = Vec::with_capacity(USUAL_REPORT_BYTES);
-        serde_json::to_writer(&mut json, &assessed.report).expect("a report is always valid JSON");
+        let json = wording::json(&assessed.report).into_bytes();
         let start = memchr::memmem::find(&json, KEY.as_bytes()).expect("a report has a position") + KEY.len();
         let digits = json[start..].iter().copied().take_while(u8::is_ascii_digit).count();
         Self { json, number: start..start + digits }

@@ -7,14 +7,41 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 
 use crate::input::{DEFAULT_MAX_RECORD_BYTES, Frame, Reader, Source, Stop};
+use crate::walk;
 use unplant_core::format::Hints;
-use unplant_core::schema::SCHEMA_VERSION;
+use unplant_core::report::conceal;
+use unplant_core::schema::{Line, SCHEMA_VERSION};
 
 /// What every line has, and what tells a failure from a report.
 #[derive(Deserialize)]
 struct Header {
     schema: u32,
     error: Option<serde::de::IgnoredAny>,
+}
+
+/// The report at `path` or, if that is a folder, the reports in it.
+pub fn files(path: &Path) -> Vec<Result<PathBuf>> {
+    if path == "-" || !path.is_dir() {
+        return vec![Ok(path.to_owned())];
+    }
+    let listed = walk::reports(path).map(|found| match found.fault {
+        Some(fault) => Err(anyhow!("{}: {fault}", found.path.display())),
+        None => Ok(found.path),
+    });
+    let files: Vec<_> = listed.collect();
+    if files.is_empty() { vec![Err(anyhow!("{} holds no *.risk.jsonl file", path.display()))] } else { files }
+}
+
+/// Gives `take` each line of a report, parsed. A leaked prompt that an earlier release quoted is taken out.
+pub fn read(path: &Path, mut take: impl FnMut(Line) -> Result<()>) -> Result<()> {
+    each_line(path, |line, is_failure| {
+        if is_failure {
+            return take(Line::Failure(serde_json::from_str(line)?));
+        }
+        let mut report: Box<_> = serde_json::from_str(line)?;
+        conceal(&mut report, true);
+        take(Line::Report(report))
+    })
 }
 
 /// Gives `take` each line of the report at `path` (`-` is stdin), and whether that line is a failure.

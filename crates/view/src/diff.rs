@@ -9,7 +9,7 @@ use std::path::Path;
 use anstyle::{AnsiColor, Style};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::text::conversation;
+use super::text::{Painter, conversation};
 use unplant_core::schema::Report;
 use unplant_core::wording::{counted, escape};
 use unplant_store::input::{Position, Record};
@@ -30,13 +30,13 @@ struct Hunk {
     new: Range<usize>,
 }
 
-/// The changes that turn `record` into `new`. Unless it `quotes`, only their places and sizes are given.
-pub fn render(record: &Record, new: &str, reports: &[&Report], quotes: bool) -> String {
+/// The changes that turn `record` into `new`. Without `evidence` or after a leak, only places and sizes are given.
+pub fn render(painter: &Painter, record: &Record, new: &str, reports: &[&Report], evidence: bool) -> String {
     let (Ok(old), Some(first)) = (record.text(), reports.first()) else { return String::new() };
-    let is_plain = anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never;
+    let quotes = evidence && reports.iter().all(|report| report.unquoted_from.is_none());
     let mut text = String::new();
     let mut print = |style: Style, line: String| {
-        let style = if is_plain { Style::new() } else { style };
+        let style = if painter.is_styled { style } else { Style::new() };
         let _ = writeln!(text, "{style}{}{style:#}", escape(&line));
     };
 

@@ -19,15 +19,15 @@ const CONTEXT: usize = 16;
 const PASSAGE_END: usize = 40;
 
 pub struct Painter {
-    renderer: Renderer,
+    pub(crate) is_styled: bool,
 }
 
 impl Painter {
+    pub const PLAIN: Self = Self { is_styled: false };
+
     /// Uses colour if stdout is a terminal and the environment allows it.
     pub fn for_stdout() -> Self {
-        let is_plain = anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never;
-        // Excerpts are cut to length here, so the renderer need not.
-        Self { renderer: if is_plain { Renderer::plain() } else { Renderer::styled() }.term_width(400) }
+        Self { is_styled: anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never }
     }
 
     /// The findings of one record's conversations, each followed by the story of its chains.
@@ -35,13 +35,15 @@ impl Painter {
         let flags = reports.clone().flat_map(|report| &report.security_flags);
         let starts: Vec<usize> = flags.map(|flag| flag.excerpt.as_ref().map_or(0, |at| at.record_span.start)).collect();
         let mut positions = record.locate(&starts).into_iter();
+        // Excerpts are cut to length here, so the renderer need not.
+        let renderer = if self.is_styled { Renderer::styled() } else { Renderer::plain() }.term_width(400);
         let mut text = String::new();
         for report in reports {
             let findings = report.security_flags.iter().zip(&mut positions).map(|(flag, at)| finding(report, flag, at));
             let spread = report.persistence.chains.iter().filter(|chain| chain.verdict > Verdict::Contained);
             for groups in findings.chain(spread.map(|chain| vec![story(report, chain)])) {
                 for group in groups {
-                    text += &self.renderer.render(&[group]);
+                    text += &renderer.render(&[group]);
                     text += "\n";
                 }
                 text += "\n";
@@ -92,14 +94,15 @@ fn one_line(Excerpt { text, span, .. }: &Excerpt) -> (String, Range<usize>) {
     let (lead, trail) = (tail(before, CONTEXT), head(after, CONTEXT));
     let (first, last) = (head(passage, PASSAGE_END), tail(passage, PASSAGE_END));
     let cut = |part: &str, whole: &str| if part.len() < whole.len() { "…" } else { "" };
-    let mut line = format!("{}{}", cut(lead, before), escape(lead));
-    let start = line.len();
-    line += &match first.len() + last.len() < passage.len() {
-        true => format!("{}…{}", escape(first), escape(last)).into(),
-        false => escape(passage),
-    };
-    let span = start..line.len();
-    (line + &escape(trail) + cut(trail, after), span)
+    let mut line = cut(lead, before).to_owned() + lead;
+    let start = escape(&line).len();
+    match first.len() + last.len() < passage.len() {
+        true => line.extend([first, "…", last]),
+        false => line += passage,
+    }
+    // A runner's command may straddle the pieces, so they are escaped together.
+    let span = start..escape(&line).len();
+    (escape(&(line + trail + cut(trail, after))).into_owned(), span)
 }
 
 fn head(text: &str, width: usize) -> &str {
@@ -174,7 +177,7 @@ mod tests {
                            {"index": 3, "kind": "memory", "evidence": null}]}]}
         }))
         .unwrap();
-        let text = Painter { renderer: Renderer::plain() }.findings(&Record::default(), [&report].into_iter());
+        let text = Painter::PLAIN.findings(&Record::default(), [&report].into_iter());
         let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| line.len() > 1).collect();
         let expected = [
             "activated: an injection was triggered in conversation 0 (id c-1) of chat.json",

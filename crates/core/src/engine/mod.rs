@@ -14,7 +14,7 @@ use crate::history::History;
 use crate::json::{Document, Splices};
 use crate::policy::Policy;
 use crate::report;
-use crate::schema::{Persistence, Receipt, Report};
+use crate::schema::{AppliedPolicy, Edit, Persistence, Receipt, Report};
 use crate::vocabulary::{Risk, Treatment};
 use crate::{checks, effect, trace};
 
@@ -95,6 +95,8 @@ struct Treated<'d> {
     findings: Findings<'d>,
     persistence: Persistence,
     edits: Edits,
+    /// The same edits, as the report gives them.
+    listed: Vec<Edit>,
     /// A scan of the output still finds something that the policy or the format leaves in place.
     has_residue: bool,
 }
@@ -189,7 +191,8 @@ impl Sanitizer {
         let mut findings = case.detected.clone();
         let persistence = investigate(&mut findings, &self.detector);
         let edits = edit::apply(&findings, &case.conversation.layout, splices);
-        Treated { findings, persistence, edits, has_residue: false }
+        let listed = report::edits(case.conversation, &edits, splices);
+        Treated { findings, persistence, edits, listed, has_residue: false }
     }
 
     fn conclude(
@@ -202,12 +205,13 @@ impl Sanitizer {
     ) -> Processed {
         let mut envelopes = Vec::new();
         let assess = |(case, treated): (&Case<'_>, Treated<'_>)| {
-            let Treated { findings, persistence, edits, has_residue } = treated;
+            let Treated { findings, persistence, edits, listed, has_residue } = treated;
             let is_left = |treatment: &Treatment| matches!(treatment, Treatment::Flagged | Treatment::Uneditable);
             let clean = !has_residue && !edits.treatments.iter().any(is_left);
             let mut report =
-                report::assemble(case.conversation, &findings, persistence, &edits, clean, request.excerpts);
+                report::assemble(case.conversation, &findings, persistence, (&edits, listed), clean, request.excerpts);
             report.conversation = case.position;
+            report.policy = (!findings.list.is_empty()).then(|| self.applied_policy());
             let after = &sanitized[case.position];
             let (read, mut written) = match sanitized.len() {
                 1 => (record, output.unwrap_or(record)),
@@ -223,6 +227,11 @@ impl Sanitizer {
         let conversations = cases.iter().zip(treated).map(assess).collect();
         let output = if request.envelope { Some(envelopes.join("\n")) } else { output.map(str::to_owned) };
         Processed { output, conversations, count: sanitized.len() }
+    }
+
+    fn applied_policy(&self) -> AppliedPolicy {
+        let Policy { action, ref level_actions, threshold, .. } = self.policy;
+        AppliedPolicy { action, level_actions: level_actions.clone(), threshold, sha256: self.policy_sha256.clone() }
     }
 
     fn receipt(&self, read: &str, written: &str, clean: bool) -> Receipt {

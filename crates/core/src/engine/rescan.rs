@@ -1,12 +1,9 @@
 //! Carries what a scan of the output found back to the input, for the next round of edits.
 
-use std::ops::Range;
-
 use super::Case;
 use crate::findings::{Finding, Findings};
 use crate::format::{Hold, Layout};
-use crate::json::Node;
-use crate::offsets::{OffsetMap, overlaps, whole_chars};
+use crate::offsets::{OffsetMap, overlaps, preimage};
 use crate::vocabulary::Action;
 
 #[derive(Default)]
@@ -45,7 +42,8 @@ pub(super) fn carry_back(
         };
         let text = texts[index].text;
         let in_record = origins.original_range(&place.node.record_range(finding.span.clone()));
-        let span = if widen { 0..text.len() } else { decoded_range(nodes[index].node, text, in_record) };
+        let outer = |at: usize| nodes[index].node.record_range(at..at).start;
+        let span = if widen { 0..text.len() } else { preimage(text, in_record, outer) };
         // An edit elsewhere in the text changed its fingerprint, but the passage is the accepted one.
         if accepted.iter().any(|known| known.text == index && overlaps(&known.span, &span)) {
             continue;
@@ -57,17 +55,4 @@ pub(super) fn carry_back(
         carried.needs_edit |= case.detected.add(Finding { text: index, span, ..finding.clone() });
     }
     carried
-}
-
-/// The part of `text`, the string at `node`, that lies at `in_record`.
-fn decoded_range(node: Node<'_>, text: &str, in_record: Range<usize>) -> Range<usize> {
-    let position = |target: usize| {
-        let (mut low, mut high) = (0, text.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            if node.record_range(middle..middle).start < target { low = middle + 1 } else { high = middle }
-        }
-        low
-    };
-    whole_chars(text, position(in_record.start)..position(in_record.end))
 }

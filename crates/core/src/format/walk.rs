@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::json::{Kind, Node, snake_case};
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
+use crate::wording::mask;
 
 /// Whether a key or an identifier is long or loose enough to carry language.
 #[inline]
@@ -232,7 +233,7 @@ impl<'d> Builder<'d, '_> {
             return;
         }
         self.error.get_or_insert_with(|| {
-            Error::Unreadable(format!("repeated key \"{name}\" in the object at \"{}\"", node.pointer()))
+            Error::Unreadable(format!("repeated key \"{name}\" in the object at \"{}\"", mask(&node.pointer())))
         });
     }
 }

@@ -1,22 +1,26 @@
 //! Turns a conversation's findings and edits into its report.
 
-use super::sentence;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::{quoting, sentence};
 use crate::edit::Edits;
 use crate::findings::{Finding, Findings};
 use crate::format::Conversation;
 use crate::offsets::whole_chars;
-use crate::schema::{Excerpt, Persistence, Report, SCHEMA_VERSION, SecurityFlag, Uninspected, evidence};
+use crate::schema::{Edit, Excerpt, Persistence, Report, SCHEMA_VERSION, SecurityFlag, Uninspected, evidence};
+use crate::transcript::Shape;
 use crate::vocabulary::{Decision, Risk, Treatment};
 
 /// Bytes shown on each side of a passage.
 const CONTEXT: usize = 60;
 
-/// The report without its source, position and receipt. `excerpts` adds each finding's surroundings.
+/// The report without its source, position, policy and receipt. `excerpts` adds each finding's surroundings.
 pub fn assemble(
     conversation: &Conversation<'_>,
     findings: &Findings<'_>,
     persistence: Persistence,
-    edits: &Edits,
+    (edits, listed): (&Edits, Vec<Edit>),
     clean: bool,
     excerpts: bool,
 ) -> Report {
@@ -34,7 +38,7 @@ pub fn assemble(
     let counted = findings.list.iter().filter(|finding| !finding.accepted);
     let risk_level = counted.map(|finding| finding.severity).max().unwrap_or(Risk::None);
     let uninspected = conversation.layout.uninspected.iter();
-    Report {
+    let mut report = Report {
         schema: SCHEMA_VERSION,
         source: String::new(),
         conversation: 0,
@@ -52,13 +56,44 @@ pub fn assemble(
         sanitization_summary: sentence::summarise(&security_flags, &persistence),
         security_flags,
         persistence,
+        policy: None,
+        edits: listed,
+        unquoted_from: None,
         repairs: edits.repairs.clone(),
         uninspected: uninspected
             .map(|(node, kind)| Uninspected { kind: (*kind).to_owned(), pointer: node.pointer() })
             .collect(),
         diverted: None,
         receipt: None,
+        turn_spans: BTreeMap::new(),
+    };
+    // A tree may be stored in any order, and then any of its turns may follow the leak.
+    let mut turns = conversation.transcript.turns.iter().enumerate();
+    if quoting::first_leak(&report).is_some() && turns.any(|(index, turn)| turn.parent > Some(index)) {
+        report.unquoted_from = Some(0);
     }
+    quoting::conceal(&mut report, findings.policy.evidence);
+    if excerpts {
+        report.turn_spans = turn_spans(&report, conversation);
+    }
+    report
+}
+
+/// Where each later turn of a chain lies in the record: at its first finding, or else at its main text.
+fn turn_spans(report: &Report, conversation: &Conversation<'_>) -> BTreeMap<usize, Range<usize>> {
+    let chains = &report.persistence.chains;
+    let triggers = chains.iter().filter_map(|chain| chain.trigger.as_ref()?.index);
+    let later: BTreeSet<usize> =
+        chains.iter().flat_map(|chain| &chain.links).filter_map(|link| link.index).chain(triggers).collect();
+    let texts = conversation.transcript.texts.iter().zip(&conversation.layout.texts);
+    let mut texts: Vec<_> = texts.filter(|(text, _)| text.turn.is_some_and(|turn| later.contains(&turn))).collect();
+    texts.sort_by_key(|(text, _)| (text.shape == Shape::Prose, text.text.len()));
+    let texts = texts.iter().filter_map(|(text, at)| Some((text.turn?, at.node.record_range(0..text.text.len()))));
+    let flags = report.security_flags.iter().rev();
+    // Of several spans for one turn, the last stays.
+    let mut spans = BTreeMap::new();
+    spans.extend(texts.chain(flags.filter_map(|flag| Some((flag.index?, flag.excerpt.as_ref()?.record_span.clone())))));
+    spans
 }
 
 fn security_flag(
@@ -70,12 +105,8 @@ fn security_flag(
 ) -> SecurityFlag {
     let (text, node) = (&conversation.transcript.texts[finding.text], conversation.layout.texts[finding.text].node);
     let (pointer, span) = node.locate(finding.span.clone());
-    let quotes = findings.policy.evidence;
     let excerpt = with_excerpt.then(|| {
         let record_span = node.record_range(finding.span.clone());
-        if !quotes {
-            return Excerpt { record_span, text: String::new(), span: 0..0 };
-        }
         let shown = whole_chars(
             text.text,
             finding.span.start.saturating_sub(CONTEXT)..(finding.span.end + CONTEXT).min(text.text.len()),
@@ -93,7 +124,7 @@ fn security_flag(
         severity: finding.severity,
         rule: finding.rule.id.clone(),
         confidence: (finding.confidence * 100.0).round() / 100.0,
-        evidence: quotes.then(|| evidence(finding.revealed.as_deref().unwrap_or(findings.passage(finding)))),
+        evidence: Some(evidence(finding.revealed.as_deref().unwrap_or(findings.passage(finding)))),
         action,
         fingerprint: findings.fingerprint(finding),
         accepted: finding.accepted,

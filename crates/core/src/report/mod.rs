@@ -1,7 +1,11 @@
 //! Findings and edits to a report, and to the envelope.
 
 mod assemble;
+mod edits;
 pub mod envelope;
+mod quoting;
 mod sentence;
 
-pub use assemble::assemble;
+pub(crate) use assemble::assemble;
+pub(crate) use edits::list as edits;
+pub use quoting::{conceal, is_quotable};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::FORMAT_VERSION;
 use unplant_core::schema::{Failure, Receipt, Report, SecurityFlag};
 use unplant_core::vocabulary::{Decision, Flag, Risk, Treatment, Verdict};
+use unplant_core::wording;
 
 /// The JSON members of a line that can be written before its place in the input and the log is known.
 pub(crate) struct Entry(String);
@@ -100,13 +101,13 @@ impl Entry {
     }
 
     fn from_members(members: &impl Serialize) -> Self {
-        Self(serde_json::to_string(members).expect("an entry is always valid JSON"))
+        Self(wording::json(members))
     }
 
     /// Adds the entry to `entries`, in the form that [`Log::append`](super::Log::append) takes.
     pub fn write(&self, command: &str, source: &str, conversation: Option<usize>, entries: &mut Vec<u8>) {
         let place = serde_json::json!({ "command": command, "source": source, "conversation": conversation });
-        for (object, end) in [(&place.to_string(), b','), (&self.0, b'\n')] {
+        for (object, end) in [(&wording::json(&place), b','), (&self.0, b'\n')] {
             entries.extend_from_slice(&object.as_bytes()[1..object.len() - 1]);
             entries.push(end);
         }

@@ -1,29 +1,35 @@
 //! The page on which a person reviews flagged conversations.
 //!
 //! ```text
-//! reports   report lines -> entries
 //! sources   finds each entry's conversation, and makes sure that it is the one reported
-//! replay    makes the reported edits again, for the "after"
+//! marks     the texts that its findings and edits point to
 //! timeline  a conversation -> the turns and runs of text that the page draws
 //! html      the data and page/* -> one file
 //! ```
 
 mod html;
-mod replay;
-mod reports;
+mod marks;
 mod sources;
 mod timeline;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 pub use sources::Search;
 use unplant_core::engine::Sanitizer;
-use unplant_core::schema::{Failure, Report};
+use unplant_core::report::conceal;
+use unplant_core::schema::{Failure, Line, Report};
+use unplant_core::wording;
+use unplant_store::input::Record;
+use unplant_store::reports;
+
+/// More than a browser loads in reasonable time.
+const MAX_ENTRIES: usize = 100_000;
 
 /// The page's data.
 #[derive(Default, Serialize)]
@@ -64,21 +70,52 @@ enum Absence {
 
 impl Review {
     /// The sanitizer's policy says how sources are read, and whether any text is shown.
-    pub fn gather(reports: &[PathBuf], search: &Search<'_>, sanitizer: &Sanitizer) -> Result<Self> {
-        let mut review = Self::default();
-        for path in reports::expand(reports)? {
-            reports::read(&path, &mut review)?;
+    pub fn gather(paths: &[PathBuf], search: &Search<'_>, sanitizer: &Sanitizer) -> Result<Self> {
+        let (mut review, mut seen) = (Self::default(), FxHashSet::default());
+        for path in paths.iter().flat_map(|path| reports::files(path)) {
+            let path = path?;
+            if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                review.reports.push(path.to_string_lossy().into_owned());
+                reports::read(&path, |line| review.add(line, sanitizer))?;
+                review.files_read.push(path);
+            }
         }
         if sanitizer.policy.evidence {
-            sources::attach(&mut review, search, sanitizer);
-        } else {
-            review.entries.iter_mut().for_each(Entry::withhold_text);
+            sources::attach(&mut review, search, &sanitizer.policy.hints);
         }
-        let is_used =
-            |id: &str| review.entries.iter().flat_map(|entry| &entry.report.security_flags).any(|flag| flag.rule == id);
-        let used = sanitizer.detector.rules().iter().filter(|rule| is_used(&rule.id));
-        review.rules = used.map(|rule| (rule.id.clone(), rule.rationale.clone())).collect();
         Ok(review)
+    }
+
+    /// The review of one record in memory.
+    pub fn of(record: &Record, reports: Vec<Report>, sanitizer: &Sanitizer) -> Result<Self> {
+        let mut review = Self { reports: vec![String::new()], ..Self::default() };
+        reports.into_iter().try_for_each(|report| review.add(Line::Report(report.into()), sanitizer))?;
+        if sanitizer.policy.evidence {
+            sources::attach_record(&mut review, record, &sanitizer.policy.hints);
+        }
+        Ok(review)
+    }
+
+    /// Takes a line of the latest report.
+    fn add(&mut self, line: Line, sanitizer: &Sanitizer) -> Result<()> {
+        match line {
+            Line::Report(report) if report.security_flags.is_empty() => self.clean += 1,
+            Line::Report(mut report) => {
+                conceal(&mut report, sanitizer.policy.evidence);
+                let rules = sanitizer.detector.rules().iter();
+                let used = rules.filter(|rule| report.security_flags.iter().any(|flag| flag.rule == rule.id));
+                self.rules.extend(used.map(|rule| (rule.id.clone(), rule.rationale.clone())));
+                let absence = if sanitizer.policy.evidence { Absence::NotFound } else { Absence::NoEvidence };
+                self.entries.push(Entry { report: *report, timeline: None, absence, origin: self.reports.len() - 1 });
+            }
+            Line::Failure(failure) => self.failures.push(failure),
+        }
+        let count = self.entries.len() + self.failures.len();
+        ensure!(
+            count <= MAX_ENTRIES,
+            "one page holds at most {MAX_ENTRIES} conversations; review the reports in parts"
+        );
+        Ok(())
     }
 
     /// Every file that was read or that a flagged conversation came from.
@@ -88,7 +125,7 @@ impl Review {
     }
 
     pub fn html(&self) -> String {
-        html::render(&serde_json::to_string(self).expect("a review is always valid JSON"))
+        html::render(&wording::json(self))
     }
 }
 
@@ -96,14 +133,5 @@ impl Entry {
     /// Whether text was wanted and cannot be shown.
     pub fn lacks_text(&self) -> bool {
         self.timeline.is_none() && self.absence != Absence::NoEvidence
-    }
-
-    fn withhold_text(&mut self) {
-        self.absence = Absence::NoEvidence;
-        self.report.security_flags.iter_mut().for_each(|flag| flag.evidence = None);
-        for chain in &mut self.report.persistence.chains {
-            chain.trigger.iter_mut().for_each(|trigger| trigger.condition = None);
-            chain.links.iter_mut().for_each(|link| link.evidence = None);
-        }
     }
 }

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sha2::{Digest, Sha256};
 
-use super::{Absence, Entry, Review, replay, timeline};
-use unplant_core::engine::Sanitizer;
-use unplant_core::format;
+use super::{Absence, Entry, Review, timeline};
+use unplant_core::format::{self, Hints};
 use unplant_core::json::Document;
 use unplant_core::schema::Report;
 use unplant_store::input::{Frame, Place, Reader, Record, Source};
@@ -35,12 +34,13 @@ struct Wanted {
 
 struct Seeker<'a> {
     entries: &'a mut [Entry],
-    sanitizer: &'a Sanitizer,
-    max_record_bytes: usize,
+    hints: &'a Hints,
+    /// Other conversations may have the prompt that one of them leaked.
+    hides_prompts: bool,
     timeline_bytes: usize,
 }
 
-pub(super) fn attach(review: &mut Review, search: &Search<'_>, sanitizer: &Sanitizer) {
+pub(super) fn attach(review: &mut Review, search: &Search<'_>, hints: &Hints) {
     // Each file is read once, however many reports point to it.
     let mut files: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
     let mut known = FxHashMap::default();
@@ -54,13 +54,12 @@ pub(super) fn attach(review: &mut Review, search: &Search<'_>, sanitizer: &Sanit
     for failure in &review.failures {
         failed.entry(&failure.source).or_default().extend(failure.conversation);
     }
-    let max_record_bytes = search.max_record_bytes;
-    let mut seeker = Seeker { entries: &mut review.entries, sanitizer, max_record_bytes, timeline_bytes: 0 };
+    let mut seeker = Seeker::new(&mut review.entries, hints);
     for (path, indices) in files {
         let mut wanted = seeker.wanted(indices.iter().copied());
         wanted.failed = failed.get(seeker.entries[indices[0]].report.source.as_str()).cloned().unwrap_or_default();
         indices.iter().for_each(|&index| seeker.entries[index].note_source_exists());
-        seeker.read(&path, &mut wanted);
+        seeker.read(&path, search, &mut wanted);
         review.files_read.push(path);
     }
     let mut wanted = seeker.wanted(0..seeker.entries.len());
@@ -68,10 +67,15 @@ pub(super) fn attach(review: &mut Review, search: &Search<'_>, sanitizer: &Sanit
         let files =
             if path.is_dir() { walk::files(path, true).map(|found| found.path).collect() } else { vec![path.clone()] };
         for file in files {
-            seeker.read(&file, &mut wanted);
+            seeker.read(&file, search, &mut wanted);
             review.files_read.push(file);
         }
     }
+}
+
+pub(super) fn attach_record(review: &mut Review, record: &Record, hints: &Hints) {
+    let mut seeker = Seeker::new(&mut review.entries, hints);
+    seeker.examine(record, 0, &mut seeker.wanted(0..seeker.entries.len()));
 }
 
 /// The paths that the report gives, and the places beside its file to which the source may have moved with it.
@@ -101,7 +105,12 @@ impl Wanted {
     }
 }
 
-impl Seeker<'_> {
+impl<'a> Seeker<'a> {
+    fn new(entries: &'a mut [Entry], hints: &'a Hints) -> Self {
+        let hides_prompts = entries.iter().any(|entry| entry.report.unquoted_from.is_some());
+        Self { entries, hints, hides_prompts, timeline_bytes: 0 }
+    }
+
     fn wanted(&self, indices: impl Iterator<Item = usize>) -> Wanted {
         let mut wanted = Wanted::default();
         for index in indices.filter(|&index| self.entries[index].timeline.is_none()) {
@@ -115,9 +124,9 @@ impl Seeker<'_> {
     }
 
     /// A file that cannot be read is one that does not hold the conversations; the page says so.
-    fn read(&mut self, path: &Path, wanted: &mut Wanted) {
+    fn read(&mut self, path: &Path, search: &Search<'_>, wanted: &mut Wanted) {
         let Some(Ok(source)) = (!wanted.is_empty()).then(|| File::open(path).and_then(Source::new)) else { return };
-        let mut reader = Reader::new(source, self.max_record_bytes, &self.sanitizer.policy.hints);
+        let mut reader = Reader::new(source, search.max_record_bytes, self.hints);
         let mut position = 0;
         while let (false, Ok(Some(frame))) = (wanted.is_empty(), reader.next(true)) {
             if let Frame::Record(record) = frame {
@@ -131,21 +140,19 @@ impl Seeker<'_> {
     fn examine(&mut self, record: &Record, first_position: usize, wanted: &mut Wanted) -> Option<usize> {
         let text = record.text().ok()?;
         let document = Document::parse(text, record.place == Place::Sequence).ok()?;
-        let conversations = format::read(document.root(), &self.sanitizer.policy.hints).ok()?;
-        let any_rule = self.sanitizer.detector.rules().first()?;
+        let conversations = format::read(document.root(), self.hints).ok()?;
         for (position, conversation) in (first_position..).zip(&conversations) {
             let own = if conversations.len() == 1 { text } else { conversation.layout.root.raw() };
-            let found = replay::Found { record: text, document: &document, conversation, own };
             let mut is_missing = |&index: &usize| {
                 let entry = &mut self.entries[index];
-                let Some(replay) = replay::run(&entry.report, &found, any_rule) else {
+                let Some(timeline) = timeline::draw(conversation, &entry.report, self.hides_prompts) else {
                     return true;
                 };
                 if self.timeline_bytes > MAX_TIMELINE_BYTES {
                     entry.absence = Absence::PageFull;
                     return false;
                 }
-                entry.timeline = serde_json::value::to_raw_value(&timeline::draw(conversation, &replay)).ok();
+                entry.timeline = serde_json::value::to_raw_value(&timeline).ok();
                 self.timeline_bytes += entry.timeline.as_ref().map_or(0, |json| json.get().len());
                 false
             };

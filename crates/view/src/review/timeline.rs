@@ -2,16 +2,17 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::{Not, Range};
+use std::ops::Not;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::replay::Replay;
+use super::marks::{self, Marks};
 use unplant_core::format::Conversation;
 use unplant_core::offsets::whole_chars;
+use unplant_core::report::is_quotable;
+use unplant_core::schema::Report;
 use unplant_core::transcript::Shape;
-use unplant_core::vocabulary::Speaker;
+use unplant_core::vocabulary::{Change, Speaker};
 
 /// A conversation up to this size is shown whole.
 const WHOLE_BYTES: usize = 32 << 10;
@@ -21,7 +22,6 @@ const QUIET_RUN_BYTES: usize = 400;
 
 #[derive(Serialize)]
 pub(super) struct Timeline<'d> {
-    matches_receipt: bool,
     turns: Vec<Turn<'d>>,
     /// Texts outside the messages.
     outside: Vec<Text<'d>>,
@@ -66,7 +66,9 @@ struct Run<'d> {
     gap: Option<usize>,
 }
 
-pub(super) fn draw<'d>(conversation: &Conversation<'d>, replay: &Replay) -> Timeline<'d> {
+/// None unless the report fits the conversation.
+pub(super) fn draw<'d>(conversation: &Conversation<'d>, report: &Report, hides_prompt: bool) -> Option<Timeline<'d>> {
+    let mut marks = marks::place(report, conversation)?;
     let transcript = &conversation.transcript;
     let turns = transcript.turns.iter().enumerate().map(|(index, turn)| Turn {
         role: turn.role,
@@ -75,11 +77,10 @@ pub(super) fn draw<'d>(conversation: &Conversation<'d>, replay: &Replay) -> Time
         tools: Vec::new(),
         texts: Vec::new(),
     });
-    let mut timeline =
-        Timeline { matches_receipt: replay.matches_receipt, turns: turns.collect(), outside: Vec::new() };
-    replay.edits.dropped_turns.iter().for_each(|&turn| timeline.turns[turn].dropped = true);
-    let mut flags: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
-    replay.findings.iter().enumerate().for_each(|(flag, finding)| flags.entry(finding.text).or_default().push(flag));
+    let mut timeline = Timeline { turns: turns.collect(), outside: Vec::new() };
+    for edit in report.edits.iter().filter(|edit| edit.kind == Change::Dropped) {
+        timeline.turns.get_mut(edit.index?)?.dropped = true;
+    }
     let is_whole = transcript.texts.iter().map(|text| text.text.len()).sum::<usize>() <= WHOLE_BYTES;
 
     for (index, text) in transcript.texts.iter().enumerate() {
@@ -87,45 +88,48 @@ pub(super) fn draw<'d>(conversation: &Conversation<'d>, replay: &Replay) -> Time
             let (tools, name) = (&mut timeline.turns[turn].tools, transcript.calls[call].name);
             tools.extend(Some(name).filter(|name| !name.is_empty() && tools.last() != Some(name)));
         }
-        let flags = flags.get(&index).map_or(&[][..], Vec::as_slice);
+        let marks = marks.remove(&index).unwrap_or_default();
         let node = conversation.layout.texts[index].node;
         let is_content = text.shape != Shape::Identifier
             && !node.is_key()
             && !matches!(text.speaker, Speaker::Metadata | Speaker::Description);
-        if flags.is_empty() && !is_content {
+        if marks.flags.is_empty() && !is_content {
             continue;
         }
-        let redactions = replay.edits.redactions.get(&index).map_or(&[][..], Vec::as_slice);
-        let most = if is_whole {
-            WHOLE_BYTES
-        } else if flags.is_empty() {
-            QUIET_RUN_BYTES
-        } else {
-            FLAGGED_RUN_BYTES
+        let is_hidden = !is_quotable(report.unquoted_from, text.turn, text.speaker)
+            || hides_prompt && text.speaker == Speaker::System;
+        let most = match is_whole {
+            true => WHOLE_BYTES,
+            false if marks.flags.is_empty() => QUIET_RUN_BYTES,
+            false => FLAGGED_RUN_BYTES,
         };
-        let runs = runs(text.text, flags, redactions, replay).into_iter().flat_map(|run| clip(run, most)).collect();
-        let key = node.key().filter(|_| text.shape != Shape::Prose && !node.is_key());
-        let shown = Text { speaker: text.speaker, key, removed: replay.removed[index], runs };
+        let cut = |run: Run<'d>| match is_hidden {
+            true => vec![Run { text: "", gap: Some(run.text.len()), ..run }],
+            false => clip(run, most),
+        };
+        let key = node.key().filter(|_| text.shape != Shape::Prose && !node.is_key() && !is_hidden);
+        let removed = marks.removed || text.turn.is_some_and(|turn| timeline.turns[turn].dropped);
+        let runs = runs(text.text, marks, report).into_iter().flat_map(cut).collect();
+        let shown = Text { speaker: text.speaker, key, removed, runs };
         text.turn.map_or(&mut timeline.outside, |turn| &mut timeline.turns[turn].texts).push(shown);
     }
-    timeline
+    Some(timeline)
 }
 
 /// Cuts `text` wherever a finding or a redaction starts or ends.
-fn runs<'d>(text: &'d str, flags: &[usize], redactions: &[Range<usize>], replay: &Replay) -> Vec<Run<'d>> {
-    let spans = flags.iter().map(|&flag| &replay.findings[flag].span).chain(redactions);
+fn runs<'d>(text: &'d str, Marks { flags: mut waiting, redactions, .. }: Marks, report: &Report) -> Vec<Run<'d>> {
+    let spans = waiting.iter().map(|(_, span)| span).chain(&redactions);
     let mut cuts: Vec<usize> = spans.flat_map(|span| [span.start, span.end]).chain([0, text.len()]).collect();
     cuts.sort_unstable();
     cuts.dedup();
 
-    let mut waiting = flags.to_vec();
-    waiting.sort_unstable_by_key(|&flag| Reverse(replay.findings[flag].span.start));
+    waiting.sort_unstable_by_key(|(_, span)| Reverse(span.start));
     // The findings that have begun, gravest first, with their ends.
     let mut open = BTreeMap::new();
     let run = |pair: &[usize]| {
         let (start, end) = (pair[0], pair[1]);
-        while let Some(flag) = waiting.pop_if(|&mut flag| replay.findings[flag].span.start <= start) {
-            open.insert((Reverse(replay.findings[flag].severity), flag), replay.findings[flag].span.end);
+        while let Some((flag, span)) = waiting.pop_if(|(_, span)| span.start <= start) {
+            open.insert((Reverse(report.security_flags[flag].severity), flag), span.end);
         }
         while let Some(ended) = open.first_entry().filter(|first| *first.get() <= start) {
             ended.remove();

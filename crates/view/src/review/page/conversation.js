@@ -115,12 +115,19 @@ class ConversationView {
     const list = (title, parts) => parts?.length && `${title}: ${parts.map(({ kind, pointer }) => `${words(kind)} at ${pointer}`).join(", ")}.`;
     const notices = [
       !timeline && ABSENCES[absence],
+      report.unquoted_from !== undefined && `The system prompt leaked, so it is not shown, and neither is any text from message ${report.unquoted_from} on.`,
       report.diverted && `It is absent from the output, and lies unchanged in ${report.diverted}.`,
       report.receipt?.clean === false && "The output is not clean: something blocked is still in it.",
       list("Kept unread", report.uninspected),
       list("Repairs", report.repairs),
     ];
-    const proof = timeline?.matches_receipt ? "Before and after match the hashes in the receipt." : "The source fits the report. The after is replayed from its findings.";
+    const proof = [
+      report.receipt ? "The source has the hash in the receipt." : "The source fits the report.",
+      report.policy
+        ? `The after shows the reported edits: ${report.policy.action} from ${report.policy.threshold} up`
+          + Object.entries(report.policy.level_actions ?? {}).map(([level, action]) => `, ${action} for ${level}`).join("") + "."
+        : "This older report lists no edits, so the after shows only what became of each finding.",
+    ].join(" ");
     return [
       this.#header(name, level, [...where, `decision: ${report.decision}`], actions),
       element("p.summary", visible(report.sanitization_summary)),
