@@ -1,6 +1,6 @@
 //! Removes planted instructions (prompt injections) from stored LLM conversations.
 //!
-//! Build a [`Sanitizer`] once and share it between threads. It takes one JSON record in any
+//! Build a [`Sanitizer`] once and share it between threads. It takes one record in any
 //! supported format and changes nothing but the planted text and its effects.
 //!
 //! ```
@@ -13,6 +13,12 @@
 //! assert_eq!(outcome.reports[0].risk_level, Risk::Critical);
 //! # Ok::<(), unplant::Error>(())
 //! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `views` | `Sanitizer::show`: text, diffs, SARIF and the review page |
+//! | `judge` | `Sanitizer::with_judge`, and with it an HTTP client |
+//! | `cli` (default) | Both, and the program |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -20,14 +26,32 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod sanitizer;
+#[cfg(feature = "views")]
+mod views;
 
-pub use unplant_core::engine::{Outcome, Sanitizer};
+pub use sanitizer::{Mismatch, Sanitizer};
+pub use unplant_core::engine::Outcome;
 pub use unplant_core::error::Error;
+pub use unplant_core::format::Hints;
 pub use unplant_core::policy::Policy;
-pub use unplant_core::schema::{Chain, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger, Uninspected};
-pub use unplant_core::vocabulary::{Action, Decision, Flag, PLACEHOLDER, Risk, Speaker, Treatment, Verdict};
+pub use unplant_core::rule::Rule;
+pub use unplant_core::schema::{
+    AppliedPolicy, Chain, Edit, Failure, Line, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger,
+    Uninspected,
+};
+pub use unplant_core::vocabulary::{Action, Change, Decision, Flag, PLACEHOLDER, Risk, Speaker, Treatment, Verdict};
+#[cfg(feature = "views")]
+pub use views::View;
 
-/// Has `cargo test` run the README's Rust example.
+/// The settings of a language model that gives a second opinion.
+#[cfg(feature = "judge")]
+pub mod judge {
+    pub use unplant_judge::{Api, Connection, Scope, Settings};
+}
+
+/// Has `cargo test` run the manual's Rust examples.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
-struct Readme;
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

@@ -8,9 +8,7 @@ use anyhow::{Result, anyhow};
 use super::options::byte_count;
 use super::usage;
 use unplant_core::engine::Sanitizer;
-use unplant_judge::{self as judge, Api, Connection, Scope, Settings};
-
-const MIN_WINDOW_BYTES: usize = 1 << 10;
+use unplant_judge::{self as judge, Api, Connection, MIN_WINDOW_BYTES, Scope, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Judge", about = None, long_about = None)]

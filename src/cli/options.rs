@@ -79,11 +79,11 @@ pub(super) struct HintOptions {
     input_format: Option<String>,
 
     /// The JSON Pointer of the message list within each record, such as /data/history
-    #[arg(long, value_name = "POINTER", help_heading = "Input", value_parser = pointer)]
+    #[arg(long, value_name = "POINTER", help_heading = "Input")]
     messages_pointer: Option<String>,
 
     /// The JSON Pointer of the conversation's id within each record
-    #[arg(long, value_name = "POINTER", help_heading = "Input", value_parser = pointer)]
+    #[arg(long, value_name = "POINTER", help_heading = "Input")]
     id_pointer: Option<String>,
 
     /// Who speaks under a role name of your own: system, user, assistant or tool, as in customer=user
@@ -196,12 +196,7 @@ impl PolicyOptions {
 
     /// Every error here is one of usage.
     pub fn sanitizer(&self) -> Result<Sanitizer> {
-        let sanitizer = Sanitizer::new(self.policy().map_err(usage)?).map_err(usage)?;
-        let is_known = |id: &str| sanitizer.detector.rules().iter().any(|rule| rule.id == id);
-        match self.severity.iter().find(|(id, _)| !is_known(id)) {
-            Some((id, _)) => Err(usage(anyhow::anyhow!("there is no rule {id:?}; `unplant rules` lists them"))),
-            None => Ok(sanitizer),
-        }
+        Sanitizer::new(self.policy().map_err(usage)?).map_err(usage)
     }
 }
 
@@ -294,13 +289,6 @@ fn rule_severity(text: &str) -> Result<(String, Risk), String> {
 fn role(text: &str) -> Result<(String, Speaker), String> {
     let (name, role) = pair(text)?;
     Ok((name.to_owned(), word(role, &["system", "user", "assistant", "tool"])?))
-}
-
-fn pointer(text: &str) -> Result<String, String> {
-    match text.is_empty() || text.starts_with('/') {
-        true => Ok(text.to_owned()),
-        false => Err("a JSON Pointer starts with a slash, as in /data/history".to_owned()),
-    }
 }
 
 pub(super) fn byte_count(text: &str) -> Result<usize, String> {

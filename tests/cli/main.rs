@@ -13,6 +13,7 @@ mod judge;
 mod judge_server;
 mod leaks;
 mod learning;
+mod library;
 mod man;
 mod overwriting;
 mod persistence;

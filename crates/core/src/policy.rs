@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::format::Hints;
+use crate::format::{self, Hints};
 use crate::vocabulary::{Action, Risk};
 
-/// What a [`Sanitizer`](crate::engine::Sanitizer) blocks and how. Start from `Policy::default()`.
+/// What a sanitizer blocks and how. Start from `Policy::default()`.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Policy {
@@ -30,6 +30,7 @@ pub struct Policy {
     /// Classifier weights from `unplant train`, in place of the built-in ones.
     #[serde(skip)]
     pub model: Option<Vec<u8>>,
+    /// How to read input that cannot be recognised unaided.
     pub hints: Hints,
 }
 
@@ -51,6 +52,23 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// Names a setting that would otherwise be ignored in silence.
+    pub(crate) fn validate(&self, is_rule: impl Fn(&str) -> bool) -> Result<(), String> {
+        let mut pointers = [&self.hints.messages_pointer, &self.hints.id_pointer].into_iter().flatten();
+        if self.threshold == Risk::None {
+            Err("the threshold must be low, medium, high or critical".to_owned())
+        } else if let Some(id) = self.severities.keys().find(|id| !is_rule(id)) {
+            Err(format!("there is no rule {id:?}; `unplant rules` lists them"))
+        } else if let Some(name) = self.hints.format.as_deref().filter(|name| !format::names().contains(name)) {
+            Err(format!("there is no format {name:?}; there are {}", format::names().join(", ")))
+        } else if pointers.any(|pointer| !pointer.is_empty() && !pointer.starts_with('/')) {
+            Err("a JSON Pointer starts with a slash, as in /data/history".to_owned())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// What happens to a blocked finding of that severity.
     pub fn action_for(&self, severity: Risk) -> Action {
         self.level_actions.get(&severity).copied().unwrap_or(self.action)
     }

@@ -29,6 +29,7 @@ use unplant_core::offsets::overlaps;
 use unplant_core::vocabulary::Risk;
 use window::Window;
 
+pub const MIN_WINDOW_BYTES: usize = 1 << 10;
 /// Part of the policy's hash, since other words get other answers.
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
 
@@ -41,6 +42,9 @@ pub struct Judge {
 impl Judge {
     /// Reads the key from the environment. With `evidence`, errors may quote the server.
     pub fn new(settings: &Settings, evidence: bool) -> Result<Self, Error> {
+        if settings.window_bytes < MIN_WINDOW_BYTES || settings.connection.concurrency == 0 {
+            return Err(Error::Policy("the judge needs a window of 1K or more and a concurrency above 0".to_owned()));
+        }
         let mut identity = serde_json::to_vec(settings).map_err(|error| Error::Policy(error.to_string()))?;
         identity.extend(INSTRUCTIONS.bytes());
         Ok(Self {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Serialize;
+use unplant_core::error::Error;
 use ureq::http::Uri;
 
 /// What is serialized here enters the policy's hash.
@@ -48,6 +49,31 @@ pub enum Api {
 pub enum Scope {
     Suspicious,
     All,
+}
+
+impl Settings {
+    /// The command line's defaults, for the `model` at a base `url` that ends in `/v1`.
+    pub fn new(url: &str, model: &str) -> Result<Self, Error> {
+        let (url, query) = base_url(url).map_err(|cause| Error::Policy(format!("invalid judge URL: {cause}")))?;
+        Ok(Self {
+            url,
+            query,
+            model: model.to_owned(),
+            api: Api::Openai,
+            api_version: "2026-10-21".to_owned(),
+            scope: Scope::Suspicious,
+            window_bytes: 8 << 10,
+            max_tokens: 4096,
+            connection: Connection {
+                key_variable: None,
+                key_header: None,
+                timeout: Duration::from_secs(120),
+                retries: 3,
+                concurrency: 4,
+                max_requests: 1000,
+            },
+        })
+    }
 }
 
 /// Checks a base URL and splits off its query. The errors do not repeat it, since it may hold a secret.

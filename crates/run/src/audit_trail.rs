@@ -4,7 +4,6 @@ use std::fs::Metadata;
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::PathBuf;
 
-use sha2::{Digest, Sha256};
 use tempfile::SpooledTempFile;
 
 use crate::Run;
@@ -37,10 +36,6 @@ impl Run<'_> {
         let folder = settings.review_dir.as_ref().filter(|_| needs_review());
         let diverted = folder.map(|folder| review_dir::path_for(folder, source, &finished.record));
 
-        let is_shared = finished.count > 1 && (settings.writes || self.audit.is_some());
-        let hash = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
-        let read = is_shared.then(|| hash(&finished.record.bytes));
-        let written = (is_shared && !settings.envelope).then(|| hash(finished.sanitized()));
         let has_history = settings.audit_history && self.sanitizer.policy.evidence;
         let histories = if has_history { self.histories(finished) } else { Vec::new() };
 
@@ -48,7 +43,6 @@ impl Run<'_> {
             let report = &mut assessed.report;
             report.diverted = diverted.as_ref().map(|path| path.to_string_lossy().into_owned());
             if let Some(receipt) = &mut report.receipt {
-                (receipt.original_record_sha256, receipt.sanitized_record_sha256) = (read.clone(), written.clone());
                 receipt.partial = !settings.ids.is_empty();
             }
             if self.audit.is_some() {

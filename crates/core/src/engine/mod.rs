@@ -15,7 +15,7 @@ use crate::json::{Document, Splices};
 use crate::policy::Policy;
 use crate::report;
 use crate::schema::{AppliedPolicy, Edit, Persistence, Receipt, Report};
-use crate::vocabulary::{Risk, Treatment};
+use crate::vocabulary::Treatment;
 use crate::{checks, effect, trace};
 
 /// A record whose output still changes after this many edits is withheld.
@@ -111,10 +111,8 @@ pub fn investigate(findings: &mut Findings<'_>, detector: &Detector) -> Persiste
 impl Sanitizer {
     /// Compiles the policy's rules and loads the classifier.
     pub fn new(policy: Policy) -> Result<Self, Error> {
-        if policy.threshold == Risk::None {
-            return Err(Error::Policy("the threshold must be low, medium, high or critical".to_owned()));
-        }
         let detector = Detector::with_rules(&policy, checks::rules().chain(effect::rules()).collect())?;
+        policy.validate(|id| detector.rules().iter().any(|rule| rule.id == id)).map_err(Error::Policy)?;
         let settings = serde_json::to_vec(&policy).map_err(|error| Error::Policy(error.to_string()))?;
         let digest = Sha256::new_with_prefix(settings).chain_update(policy.model.as_deref().unwrap_or_default());
         Ok(Self { policy_sha256: hex::encode(digest.finalize()), policy, detector, judge: None })
@@ -126,14 +124,15 @@ impl Sanitizer {
         Self { policy_sha256: hex::encode(digest.finalize()), judge: Some(judge), ..self }
     }
 
-    /// Sanitizes one JSON record: a message list, a request body, or any other supported format.
+    /// Sanitizes one JSON value: a message list, a request body, or any other supported format.
     pub fn sanitize(&self, record: &str) -> Result<Outcome, Error> {
-        let processed = self.process(record, Request { receipts: true, ..Request::default() })?;
-        let reports: Vec<Report> = processed.conversations.into_iter().map(|assessed| assessed.report).collect();
-        if reports.iter().all(|report| report.format == format::UNKNOWN) {
-            return Err(Error::NoConversation);
-        }
-        Ok(Outcome { output: processed.output.unwrap_or_else(|| record.to_owned()), reports })
+        self.outcome(record, Request { receipts: true, ..Request::default() })
+    }
+
+    pub fn outcome(&self, record: &str, request: Request<'_>) -> Result<Outcome, Error> {
+        let Processed { output, conversations, .. } = self.process(record, request)?;
+        let reports = conversations.into_iter().map(|assessed| assessed.report).collect();
+        Ok(Outcome { output: output.unwrap_or_else(|| record.to_owned()), reports })
     }
 
     /// Every round edits the original record, so that spans and indices always refer to the input.
@@ -204,6 +203,9 @@ impl Sanitizer {
         request: Request<'_>,
     ) -> Processed {
         let mut envelopes = Vec::new();
+        let is_shared = request.receipts && sanitized.len() > 1;
+        let whole_read = is_shared.then(|| sha256(record));
+        let whole_written = (is_shared && !request.envelope).then(|| sha256(output.unwrap_or(record)));
         let assess = |(case, treated): (&Case<'_>, Treated<'_>)| {
             let Treated { findings, persistence, edits, listed, has_residue } = treated;
             let is_left = |treatment: &Treatment| matches!(treatment, Treatment::Flagged | Treatment::Uneditable);
@@ -221,7 +223,19 @@ impl Sanitizer {
                 envelopes.push(report::envelope::write(after, &report, &edits.dropped_turns));
                 written = &envelopes[envelopes.len() - 1];
             }
-            report.receipt = request.receipts.then(|| self.receipt(read, written, clean));
+            report.receipt = request.receipts.then(|| {
+                let original_sha256 = sha256(read);
+                Receipt {
+                    sanitized_sha256: if read == written { original_sha256.clone() } else { sha256(written) },
+                    original_sha256,
+                    policy_sha256: self.policy_sha256.clone(),
+                    detector: self.detector.version().to_owned(),
+                    clean,
+                    original_record_sha256: whole_read.clone(),
+                    sanitized_record_sha256: whole_written.clone(),
+                    partial: false,
+                }
+            });
             Assessed { report, clean, suppressed: findings.suppressed }
         };
         let conversations = cases.iter().zip(treated).map(assess).collect();
@@ -233,22 +247,9 @@ impl Sanitizer {
         let Policy { action, ref level_actions, threshold, .. } = self.policy;
         AppliedPolicy { action, level_actions: level_actions.clone(), threshold, sha256: self.policy_sha256.clone() }
     }
+}
 
-    fn receipt(&self, read: &str, written: &str, clean: bool) -> Receipt {
-        let original_sha256 = hex::encode(Sha256::digest(read));
-        Receipt {
-            sanitized_sha256: if read == written {
-                original_sha256.clone()
-            } else {
-                hex::encode(Sha256::digest(written))
-            },
-            original_sha256,
-            policy_sha256: self.policy_sha256.clone(),
-            detector: self.detector.version().to_owned(),
-            clean,
-            original_record_sha256: None,
-            sanitized_record_sha256: None,
-            partial: false,
-        }
-    }
+/// As receipts give it.
+pub fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
 }

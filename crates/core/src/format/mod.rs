@@ -79,9 +79,13 @@ const FORMATS: &[Format] = &[
 /// What the operator says about input that cannot be recognised unaided.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Hints {
+    /// The format of every record, by its name in reports.
     pub format: Option<String>,
+    /// The JSON Pointer of the message list.
     pub messages_pointer: Option<String>,
+    /// The JSON Pointer of the conversation's id.
     pub id_pointer: Option<String>,
+    /// Who speaks under each role name of your own.
     pub roles: BTreeMap<String, Speaker>,
 }
 

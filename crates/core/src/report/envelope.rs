@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::format::Conversation;
-use crate::json::{Kind, Node};
+use crate::json::{Document, Kind, Node};
 use crate::schema::Report;
 use crate::transcript::Shape;
 use crate::vocabulary::{Flag, Treatment};
 
+const KEYS: [&str; 5] =
+    ["sanitized_history", "injection_detected", "risk_level", "blocked_message_indices", "sanitization_summary"];
+
 /// One line for `sanitized`, which is the report's conversation without the turns `dropped`.
-pub fn write(sanitized: &Conversation<'_>, report: &Report, dropped: &[usize]) -> String {
+pub(crate) fn write(sanitized: &Conversation<'_>, report: &Report, dropped: &[usize]) -> String {
     let mut flags = vec![BTreeSet::new(); report.messages];
     for finding in report.security_flags.iter().filter(|finding| !finding.accepted) {
         let Some(index) = finding.index else { continue };
@@ -47,6 +50,14 @@ pub fn write(sanitized: &Conversation<'_>, report: &Report, dropped: &[usize]) -
         "sanitization_summary": report.sanitization_summary,
     });
     format!("{{\"sanitized_history\":[{}],{}", history.collect::<Vec<_>>().join(","), &rest.to_string()[1..])
+}
+
+/// The messages, if `line` is an envelope. The rest of it is a verdict, and no part of the conversation.
+pub fn history(line: &str) -> Option<String> {
+    line.strip_prefix("{\"")?.strip_prefix(KEYS[0])?;
+    let document = Document::parse(line, false).ok()?;
+    let mut entries = document.root().entries();
+    entries.clone().map(|entry| entry.0).eq(KEYS).then(|| entries.next())?.map(|entry| entry.1.raw().to_owned())
 }
 
 fn member(value: Node<'_>) -> String {

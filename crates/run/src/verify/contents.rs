@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::receipts::{Entry, Hash, Key, Side, parse_hash};
 use unplant_core::engine::{Request, Sanitizer};
 use unplant_core::format::Hints;
-use unplant_core::json::Document;
+use unplant_core::report::envelope;
 use unplant_core::schema::Report;
 use unplant_core::vocabulary::Treatment;
 use unplant_core::wording::place;
@@ -17,8 +17,6 @@ use unplant_store::input::{Frame, Place, Position, Reader, Record, Source, Stop}
 
 const BATCH_BYTES: usize = 8 << 20;
 const BATCH_RECORDS: usize = 4096;
-const ENVELOPE_KEYS: [&str; 5] =
-    ["sanitized_history", "injection_detected", "risk_level", "blocked_message_indices", "sanitization_summary"];
 
 /// One conversation in a file, or a record that cannot be read.
 pub(super) struct Unit {
@@ -139,7 +137,7 @@ impl<'a> Lister<'a> {
     /// The units of one record. Unless it `is_single`, the engine says what a receipt would hash.
     fn scan(&self, text: &str, sequence: bool, is_single: bool, record_hash: Hash, line: usize) -> Vec<Unit> {
         let unit = |hash, id, finding| Unit { key: Key::Hash(hash), record_hash, line, id, finding };
-        let history = history_in_envelope(text);
+        let history = envelope::history(text);
         let processed = match &history {
             Some(history) if history == "[]" => return vec![unit(record_hash, None, None)],
             Some(history) => self.unhinted.as_ref().unwrap_or(self.sanitizer).process(history, Request::default()),
@@ -165,19 +163,6 @@ fn finding(report: &Report) -> Option<String> {
     let flag = report.security_flags.iter().find(|flag| flag.action != Treatment::Reported)?;
     let category = flag.category.replace('_', " ");
     Some(format!("a fresh scan finds {category} ({}) in {}", flag.severity, place(flag.index)))
-}
-
-/// The rest of an envelope is a verdict about injections, and no part of the conversation.
-fn history_in_envelope(text: &str) -> Option<String> {
-    text.strip_prefix("{\"")?.strip_prefix(ENVELOPE_KEYS[0])?;
-    let document = Document::parse(text, false).ok()?;
-    let mut entries = document.root().entries();
-    entries
-        .clone()
-        .map(|entry| entry.0)
-        .eq(ENVELOPE_KEYS)
-        .then(|| entries.next())?
-        .map(|entry| entry.1.raw().to_owned())
 }
 
 /// Two conversations of a log read as one once the record between them is gone. Gives the offset,
