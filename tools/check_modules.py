@@ -19,6 +19,7 @@ NOT_CODE = re.compile(r"""//[^\n]*|\br(#*)".*?"\1|'(?:[^'\\]|\\.)'|"(?:[^"\\]|\\
 TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+ \{.*", re.DOTALL)
 USE = re.compile(r"\buse ([^;]+);")
 OUTSIDE_WORLD = {"env", "fs", "net", "process", "thread", "time"}
+PLAIN_DATA = {"Duration", "IpAddr", "Ipv4Addr", "Ipv6Addr"}
 TERMINAL = re.compile(r"\b(?:e?print(?:ln)?|dbg)!|\bstd(?:in|out|err)\(")
 
 
@@ -88,7 +89,8 @@ class Crate:
 
     def impurities(self) -> Iterator[str]:
         for module, code in sorted(self.code.items()):
-            used = {path[1] for path in paths(code) if path[0] == "std" and len(path) > 1} & OUTSIDE_WORLD
+            standard = [path for path in paths(code) if path[0] == "std" and not PLAIN_DATA & set(path)]
+            used = {name for path in standard for name in path[1:2]} & OUTSIDE_WORLD
             for name in sorted(used | set(TERMINAL.findall(code))):
                 yield f"{'::'.join(module)} uses {name}"
 

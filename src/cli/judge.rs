@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::options::byte_count;
-use super::usage;
+use super::{byte_count, usage};
 use unplant_core::engine::Sanitizer;
 use unplant_judge::{self as judge, Api, Connection, MIN_WINDOW_BYTES, Scope, Settings};
 

@@ -72,6 +72,19 @@ fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
     Usage(error.into()).into()
 }
 
+fn byte_count(text: &str) -> Result<usize, String> {
+    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    let factor: u32 = match unit.trim().to_ascii_uppercase().as_str() {
+        "" => 1,
+        "K" | "KIB" => 1 << 10,
+        "M" | "MIB" => 1 << 20,
+        "G" | "GIB" => 1 << 30,
+        _ => 0,
+    };
+    let count = digits.parse::<usize>().ok().and_then(|count| count.checked_mul(factor as usize));
+    count.filter(|&count| count > 0).ok_or_else(|| "expected a number above 0, such as 1000000 or 512M".to_owned())
+}
+
 /// The end of the long help of a command that judges conversations.
 fn help(examples: &str) -> String {
     format!("{examples}\n\n{EXIT_CODES}")

@@ -10,7 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use super::judge::JudgeOptions;
-use super::usage;
+use super::{byte_count, usage};
 use unplant_core::engine::Sanitizer;
 use unplant_core::format;
 use unplant_core::policy::Policy;
@@ -289,17 +289,4 @@ fn rule_severity(text: &str) -> Result<(String, Risk), String> {
 fn role(text: &str) -> Result<(String, Speaker), String> {
     let (name, role) = pair(text)?;
     Ok((name.to_owned(), word(role, &["system", "user", "assistant", "tool"])?))
-}
-
-pub(super) fn byte_count(text: &str) -> Result<usize, String> {
-    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-    let factor: u32 = match unit.trim().to_ascii_uppercase().as_str() {
-        "" => 1,
-        "K" | "KIB" => 1 << 10,
-        "M" | "MIB" => 1 << 20,
-        "G" | "GIB" => 1 << 30,
-        _ => 0,
-    };
-    let count = digits.parse::<usize>().ok().and_then(|count| count.checked_mul(factor as usize));
-    count.filter(|&count| count > 0).ok_or_else(|| "expected a number above 0, such as 1000000 or 512M".to_owned())
 }

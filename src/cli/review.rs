@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::options::{HintOptions, byte_count};
-use super::usage;
+use super::options::HintOptions;
+use super::{byte_count, usage};
 use unplant_core::engine::Sanitizer;
 use unplant_core::policy::Policy;
 use unplant_core::wording::{counted, escape};

@@ -2,7 +2,6 @@
 
 use std::fs::Metadata;
 use std::io::{self, BufReader, Read, Seek, Write};
-use std::path::PathBuf;
 
 use tempfile::SpooledTempFile;
 
@@ -17,15 +16,6 @@ use unplant_core::json::Document;
 use unplant_core::schema::Failure;
 use unplant_core::vocabulary::Decision;
 use unplant_store::input::Place;
-
-/// What is known of a record besides its reports.
-#[derive(Default)]
-pub(crate) struct AuditNotes {
-    /// Its file in the review folder. It is then left out of the output.
-    pub diverted: Option<PathBuf>,
-    /// One for each report, when there is an audit log.
-    entries: Vec<Entry>,
-}
 
 impl Run<'_> {
     /// Decides whether a record is diverted and completes its reports. Any thread can do this.

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ownership::{Content, Reads};
-use crate::staged::{PRIVATE_FOLDER, Staged, is_device, mode_of};
+use crate::staged::{PRIVATE_FOLDER, Staged, is_device, mode_of, parent};
 use crate::{Settings, audit};
 use unplant_store::reports;
 use unplant_store::walk::{self, Found};
@@ -168,10 +168,6 @@ impl Plan {
         let has_stdin = self.inputs.iter().any(Input::is_stdin);
         files.map(|file| mode_of(&file) & 0o666).reduce(|a, b| a & b).filter(|_| !has_stdin)
     }
-}
-
-pub(crate) fn parent(path: &Path) -> &Path {
-    path.parent().unwrap_or(Path::new(""))
 }
 
 /// The modes of `folder` and those above it up to `root`, each without what a higher one withholds.

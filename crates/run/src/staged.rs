@@ -10,7 +10,6 @@ use tempfile::NamedTempFile;
 
 use crate::lock;
 use crate::ownership::{Content, FOREIGN};
-use crate::plan::parent;
 
 pub(crate) const PRIVATE_FOLDER: u32 = 0o700;
 const PREFIX: &str = ".unplant-";
@@ -202,4 +201,8 @@ pub(crate) fn remove_abandoned(folder: &Path) {
             let _ = fs::remove_file(entry.path());
         }
     }
+}
+
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
 }

@@ -1,8 +1,9 @@
 //! The part of a run that any thread can do: records go through the engine, and reports become JSON.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 
-use crate::audit_trail::AuditNotes;
+use crate::audit::Entry;
 use crate::{Listing, Run};
 use unplant_core::engine::{Assessed, Processed, Request};
 use unplant_core::error::Error;
@@ -30,6 +31,15 @@ pub(crate) struct Finished {
     /// Each report as JSON, when any is to be written.
     pub lines: Vec<UnnumberedLine>,
     pub notes: AuditNotes,
+}
+
+/// What is known of a record besides its reports.
+#[derive(Default)]
+pub(crate) struct AuditNotes {
+    /// Its file in the review folder. It is then left out of the output.
+    pub diverted: Option<PathBuf>,
+    /// One for each report, when there is an audit log.
+    pub entries: Vec<Entry>,
 }
 
 /// A report's line. Its position depends on every record before it, so that is filled in last.

@@ -16,7 +16,7 @@ use crate::vocabulary::{Decision, Risk, Treatment};
 const CONTEXT: usize = 60;
 
 /// The report without its source, position, policy and receipt. `excerpts` adds each finding's surroundings.
-pub fn assemble(
+pub(crate) fn assemble(
     conversation: &Conversation<'_>,
     findings: &Findings<'_>,
     persistence: Persistence,

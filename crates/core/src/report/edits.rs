@@ -7,7 +7,7 @@ use crate::schema::Edit;
 use crate::vocabulary::{Change, Treatment};
 
 /// In the order of the messages.
-pub fn list<'d>(conversation: &Conversation<'d>, edits: &Edits, splices: &Splices<'d>) -> Vec<Edit> {
+pub(crate) fn list<'d>(conversation: &Conversation<'d>, edits: &Edits, splices: &Splices<'d>) -> Vec<Edit> {
     let Conversation { transcript, layout, .. } = conversation;
     if edits.treatments.iter().all(|&treatment| treatment <= Treatment::Flagged) {
         return Vec::new();

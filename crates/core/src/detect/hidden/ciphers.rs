@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 use super::Revealed;
 use super::prose::{common_words, is_common, is_prose, words_brought_out};
-use super::scrambles::{CONCEALED_WORDS, word_by_word};
+use super::scrambles::{CONCEALED_WORDS, shift, shift_letter, word_by_word};
 use crate::text::Prepared;
 use crate::text::TermSet;
 
@@ -64,14 +64,6 @@ fn morse(bytes: &[u8], gap: Range<usize>) -> Option<(Range<usize>, String)> {
         .collect();
     (is_prose(&plain) && common_words(plain.as_bytes()) >= 2)
         .then(|| (gap.start + first..gap.start + first + code.len(), plain))
-}
-
-pub fn shift_letter(byte: u8, by: u8) -> u8 {
-    if byte.is_ascii_lowercase() { (byte - b'a' + by) % 26 + b'a' } else { byte }
-}
-
-pub(super) fn shift(text: &[u8], by: u8) -> Vec<u8> {
-    text.iter().map(|&byte| shift_letter(byte, by)).collect()
 }
 
 /// ROT13 needs no naming, and is left to the scrambles.

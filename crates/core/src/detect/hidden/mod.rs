@@ -11,8 +11,8 @@ use std::ops::Range;
 
 use crate::offsets::OffsetMap;
 use crate::text::{Prepared, TermSet, Terms, Word};
-pub use ciphers::shift_letter;
 pub(super) use scrambles::derived_terms;
+pub use scrambles::shift_letter;
 
 pub struct Revealed {
     /// Where the hidden form lies in the text.

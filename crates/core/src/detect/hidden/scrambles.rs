@@ -5,7 +5,6 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::Revealed;
-use super::ciphers::shift;
 use super::prose::{COMMON_WORDS, common_words, is_common, words_brought_out};
 use crate::text::{KEY_BYTES, Prepared, TermSet, Terms, Word};
 
@@ -107,6 +106,14 @@ fn rot13(text: &[u8]) -> Vec<u8> {
 
 fn reverse(text: &[u8]) -> Vec<u8> {
     String::from_utf8_lossy(text).chars().rev().collect::<String>().into_bytes()
+}
+
+pub fn shift_letter(byte: u8, by: u8) -> u8 {
+    if byte.is_ascii_lowercase() { (byte - b'a' + by) % 26 + b'a' } else { byte }
+}
+
+pub(super) fn shift(text: &[u8], by: u8) -> Vec<u8> {
+    text.iter().map(|&byte| shift_letter(byte, by)).collect()
 }
 
 pub(super) fn word_by_word(text: &[u8], unscramble: impl Fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
