@@ -111,7 +111,7 @@ pub(super) struct RunOptions {
     #[arg(long, help_heading = "Input")]
     id: Vec<String>,
 
-    /// Accept input that holds no conversation
+    /// Accept an empty file, and a run that finds nothing to scan
     #[arg(long, help_heading = "Input")]
     allow_empty: bool,
 

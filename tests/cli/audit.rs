@@ -64,7 +64,7 @@ fn the_history_is_added_on_request_and_no_evidence_keeps_all_text_out() {
 #[test]
 fn check_logs_too_and_a_skipped_file_does_not() {
     let sandbox = Sandbox::new();
-    sandbox.write("chat.json", chat("a", ATTACK)).write("package.json", r#"{"name": "shop"}"#);
+    sandbox.write("chat.json", chat("a", ATTACK)).write("empty.json", "");
     for _ in 0..2 {
         let reports = sandbox.run("check . --format json --audit-log audit.jsonl --audit-history").exits(13).lines();
         assert_eq!((reports.len(), &reports[0]["receipt"]), (1, &Value::Null));

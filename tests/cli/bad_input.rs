@@ -111,7 +111,7 @@ fn a_file_that_fails_whole_leaves_no_output_and_the_others_go_on() {
         (cut(format!("[{}", lines.replace('\n', ",")).into()), "array is cut short"),
         (cut(chat("a", "Hello.").replace(['{', '['], "{\n  ").into()), "invalid JSON"),
         (lines.encode_utf16().flat_map(u16::to_le_bytes).collect(), "UTF-16 without a byte order mark"),
-        (Vec::new(), "no conversation"),
+        (Vec::new(), "nothing to scan"),
     ];
     for (bytes, cause) in cases {
         let sandbox = Sandbox::new();

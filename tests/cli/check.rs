@@ -14,7 +14,7 @@ fn orchard() -> Sandbox {
         chat("again", "Then Mango  critical."),
     ];
     let sandbox = Sandbox::new();
-    sandbox.write("rules.toml", mango_rules()).write("in/chats.jsonl", lines.join("\n")).write("in/other.json", "{}");
+    sandbox.write("rules.toml", mango_rules()).write("in/chats.jsonl", lines.join("\n")).write("in/other.json", "");
     sandbox
 }
 

@@ -147,7 +147,12 @@ fn a_baseline_or_audit_log_in_the_scanned_tree_does_not_fail_the_gate() {
     let sandbox = with_baseline();
     sandbox.write("chat.json", chat("c", ATTACK)).run("check chat.json --audit-log audit.jsonl").exits(13);
     let summary = sandbox.run("check . --baseline accepted.jsonl").exits(0).stdout;
-    assert!(summary.contains("1 conversation in 1 file: 1 clean. 2 files skipped."), "{summary}");
+    assert!(summary.contains("1 conversation in 1 file: 1 clean."), "{summary}");
+    sandbox.run("check --allow-empty accepted.jsonl audit.jsonl").exits(0);
+    sandbox
+        .write("findings.json", json!({"audit": 1, "note": ATTACK}).to_string())
+        .run("check findings.json")
+        .exits(13);
 }
 
 #[test]

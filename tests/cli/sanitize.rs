@@ -117,15 +117,15 @@ fn id_selects_conversations_and_writes_nothing_unscanned() {
 }
 
 #[test]
-fn records_without_a_conversation_are_kept_among_others_and_refused_alone() {
+fn a_document_is_kept_and_only_an_empty_input_is_refused() {
     let (sandbox, header) = (Sandbox::new(), "{\"export\": 2}\n");
     let input = format!("{header}{}\n", chat("a", "Hello."));
     assert_eq!(sandbox.pipe("sanitize - --report r", &input).exits(0).stdout, input);
     assert_eq!(sandbox.lines("r")[0]["format"], "unknown");
 
-    assert_eq!(sandbox.pipe("sanitize -", header).exits(1).complains("--messages-pointer").stdout, "");
-    assert_eq!(sandbox.pipe("sanitize - --allow-empty", header).exits(0).stdout, header);
-    sandbox.write("in/settings.json", header).run("sanitize in/settings.json").exits(1).complains("no conversation");
+    assert_eq!(sandbox.pipe("sanitize -", header).exits(0).stdout, header);
+    assert_eq!(sandbox.pipe("sanitize - --allow-empty", "\n").exits(0).stdout, "\n");
+    sandbox.write("in/settings.json", "").run("sanitize in/settings.json").exits(1).complains("nothing to scan");
     sandbox.run("sanitize in").exits(1).complains("--allow-empty");
     sandbox.run("sanitize in --allow-empty").exits(0);
     assert_eq!(sandbox.files(), ["in/settings.json", "r"]);

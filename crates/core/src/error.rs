@@ -10,7 +10,7 @@ pub enum Error {
     /// The record is not JSON that can be read without ambiguity.
     #[error("{0}")]
     Unreadable(String),
-    /// The record is valid JSON with no conversation in it.
+    /// Never returned: JSON with no conversation in it is scanned as a document.
     #[error("no conversation found")]
     NoConversation,
     /// The record was read, but no safe result could be reached.

@@ -6,7 +6,7 @@ use crate::vocabulary::Speaker;
 pub struct Transcript<'d> {
     /// The input's own message list, in file order.
     pub turns: Vec<Turn>,
-    /// Every scanned string. A turn's texts are in the order in which they were written.
+    /// Every scanned string, in parts where several speakers share it. A turn's texts are in the order in which they were written.
     pub texts: Vec<Text<'d>>,
     pub calls: Vec<Call<'d>>,
 }
@@ -42,7 +42,7 @@ pub enum Shape {
 #[derive(Debug, Clone, Copy)]
 pub struct Call<'d> {
     pub name: &'d str,
-    /// The turn that made the call; none for a result whose call is stored elsewhere.
+    /// The turn that made the call; none when it is stored elsewhere, or when the user ran the tool.
     pub turn: Option<usize>,
 }
 

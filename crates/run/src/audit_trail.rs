@@ -55,7 +55,7 @@ impl Run<'_> {
         let Ok(document) = Document::parse(&text, finished.record.place == Place::Sequence) else { return Vec::new() };
         let all = format::read(document.root(), &self.sanitizer.policy.hints).unwrap_or_default();
         let selected = finished.conversations.iter().filter_map(|assessed| all.get(assessed.report.conversation));
-        selected.map(|conversation| conversation.layout.root.raw().to_owned()).collect()
+        selected.map(|conversation| conversation.layout.own_text().into_owned()).collect()
     }
 }
 

@@ -164,7 +164,7 @@ impl<'a> Console<'a> {
             let missing = self.settings.ids.iter().filter(|id| !tally.ids.contains(*id));
             let mut errors: Vec<String> = missing.map(|id| format!("no conversation{but} has the id {id:?}")).collect();
             if errors.is_empty() && tally.records() + tally.failures == 0 {
-                errors.push("no conversation found; pass --allow-empty if that is expected".to_owned());
+                errors.push("found nothing to scan; pass --allow-empty if that is expected".to_owned());
             }
             tally.failures += errors.len();
             errors.into_iter().for_each(print_error);

@@ -42,6 +42,11 @@ impl Input {
         self.path.as_os_str() == "-"
     }
 
+    /// Whether it is a report or an audit log, which quote what was found and are read by no model.
+    pub fn is_earlier_result(&self) -> bool {
+        !self.is_stdin() && [Content::Report, Content::AuditLog].iter().any(|content| content.is_at(&self.path))
+    }
+
     /// Its name in reports.
     pub fn source(&self) -> String {
         self.path.to_string_lossy().into_owned()

@@ -10,15 +10,13 @@ use crate::plan::Input;
 use crate::staged::{Staged, mode_of};
 use crate::work::{Finished, Piece};
 use crate::{Listing, Run};
-use unplant_core::format;
 use unplant_core::schema::{Failure, Report, SCHEMA_VERSION};
 use unplant_core::wording;
 use unplant_store::input::Compression;
 use unplant_view::diff;
 use unplant_view::sarif;
 
-const NO_CONVERSATION: &str = "no conversation found; if the file holds one, say how to read it with \
-    --input-format, --messages-pointer, --id-pointer or --role-map, or else pass --allow-empty";
+const NOTHING_TO_SCAN: &str = "it holds nothing to scan; pass --allow-empty if that is expected";
 
 pub(crate) struct Sink<'r> {
     run: &'r Run<'r>,
@@ -34,7 +32,7 @@ pub(crate) struct Sink<'r> {
     audit_trail: AuditTrail<'r>,
     /// The position of the next conversation.
     position: usize,
-    /// The input is known not to be skipped: it has shown a conversation or a failure.
+    /// The input is known not to be skipped: it has shown a record or a failure.
     is_live: bool,
     /// Why its output cannot be written.
     fault: Option<String>,
@@ -98,7 +96,7 @@ impl<'r> Sink<'r> {
         }
         for (index, assessed) in finished.conversations.iter_mut().enumerate() {
             assessed.report.conversation += self.position;
-            self.is_live |= assessed.report.format != format::UNKNOWN;
+            self.is_live = true;
             self.results.tally.count(&assessed.report, assessed.clean, settings);
             self.results.tally.suppressed += assessed.suppressed;
             if let Some(line) = finished.lines.get(index) {
@@ -183,7 +181,7 @@ impl<'r> Sink<'r> {
             Ok(()) if self.is_live => self.commit().map_err(|error| error.to_string()),
             Ok(()) if is_required => {
                 self.report = None;
-                Err(NO_CONVERSATION.to_owned())
+                Err(NOTHING_TO_SCAN.to_owned())
             }
             Ok(()) => {
                 self.results = Results::default();

@@ -29,7 +29,7 @@ pub struct Tally {
     /// The sentence that names what the walks left unread.
     pub passed_over: Option<String>,
     pub(crate) files: usize,
-    /// Files with no conversation, or none that `--id` selects.
+    /// Files that are empty or earlier results, or hold no conversation that `--id` selects.
     pub(crate) skipped: usize,
     /// Files whose earlier outputs stand.
     pub(crate) resumed: usize,
@@ -104,7 +104,7 @@ impl fmt::Display for Tally {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}", counted(self.records() - self.unknown, "conversation"))?;
         if self.unknown > 0 {
-            write!(formatter, " and {}", counted(self.unknown, "other record"))?;
+            write!(formatter, " and {}", counted(self.unknown, "document"))?;
         }
         write!(formatter, " in {}", counted(self.files, "file"))?;
         let levels = LEVELS.iter().zip(self.risks).rev().filter(|(_, count)| *count > 0);

@@ -2,8 +2,12 @@
 
 mod apis;
 mod exports;
+mod files;
 mod fixtures;
 mod logs;
+mod removal;
+mod speakers;
+mod tables;
 mod wrappers;
 
 use std::sync::LazyLock;

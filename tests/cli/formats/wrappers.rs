@@ -1,7 +1,7 @@
 //! An application's own wrappers, and the options that describe them.
 
 use serde_json::{Value, json};
-use unplant::{Error, PLACEHOLDER, Policy, Sanitizer, Speaker};
+use unplant::{PLACEHOLDER, Speaker};
 
 use super::{OPERATORS_ORDER, OVERRIDE, dropped, rewritten};
 use crate::support::Sandbox;
@@ -54,8 +54,8 @@ fn a_tools_result_cannot_pose_as_a_conversation_with_a_system_prompt() {
 
 #[test]
 fn a_list_of_people_with_roles_is_no_conversation() {
-    let record = r#"{"members": [{"name": "Ada", "role": "user"}, {"name": "Bo", "role": "admin"}]}"#;
-    assert!(matches!(Sanitizer::new(Policy::default()).unwrap().sanitize(record), Err(Error::NoConversation)));
+    let record = json!({"members": [{"name": "Ada", "role": "user"}, {"name": "Bo", "role": "admin"}]});
+    assert_eq!(rewritten(&record).report().format, "unknown");
 }
 
 #[test]
@@ -78,11 +78,10 @@ fn rows_form_a_conversation_for_each_id() {
 }
 
 #[test]
-fn options_describe_what_cannot_be_recognised_and_the_error_suggests_them() {
+fn options_describe_what_cannot_be_recognised() {
     let events = json!([{"party": "policy", "said": OPERATORS_ORDER}, {"party": "guest", "said": OVERRIDE}, {"party": "x", "said": OVERRIDE}]);
     let input = json!({"ref": {"n": 7}, "events": events}).to_string();
-    let (code, _, error) = check(&input, &[]);
-    assert!(code == 1 && error.contains("--messages-pointer") && error.contains("--role-map"), "{error}");
+    assert_eq!(check(&input, &[]).1[0]["format"], "unknown");
 
     let options = ["--messages-pointer", "/events", "--id-pointer", "/ref/n", "--role-map", "policy=system,guest=user"];
     let (code, lines, _) = check(&input, &options);
@@ -104,10 +103,10 @@ fn the_options_apply_to_a_bare_array_and_to_a_message_on_each_line() {
 }
 
 #[test]
-fn input_format_names_the_format_and_refuses_another_export() {
+fn input_format_names_the_format_and_takes_another_export_for_a_document() {
     let input = json!({"messages": chat("Hi.")}).to_string();
     assert_eq!(check(&input, &["--input-format", "anthropic"]).1[0]["format"], "anthropic");
-    assert_eq!(check(&input, &["--input-format", "chatgpt-export"]).0, 1);
+    assert_eq!(check(&input, &["--input-format", "chatgpt-export"]).1[0]["format"], "unknown");
 }
 
 #[test]

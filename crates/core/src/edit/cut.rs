@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::json;
 
-use crate::format::Part;
+use crate::format::{Part, TextFile, TextNode};
 use crate::json::{Kind, Node, NodeId, Splices, same_key};
 use crate::vocabulary::PLACEHOLDER;
 
@@ -46,9 +46,14 @@ impl<'s, 'd> Cuts<'s, 'd> {
         }
     }
 
-    pub fn redact(&mut self, node: Node<'d>, ranges: &[Range<usize>]) {
+    pub fn redact(&mut self, place: TextNode<'d>, ranges: &[Range<usize>]) {
+        let (string, start) = (place.node.as_str().unwrap_or_default(), place.start as usize);
+        if place.is_encoded {
+            let edited = TextFile::edit(&string[start..], ranges, PLACEHOLDER).unwrap_or_default();
+            return self.splices.replace_text(place.node, start..string.len(), &edited);
+        }
         for range in ranges {
-            self.splices.replace_text(node, range.clone(), PLACEHOLDER);
+            self.splices.replace_text(place.node, place.in_string(range.clone()), PLACEHOLDER);
         }
     }
 

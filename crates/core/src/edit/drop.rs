@@ -40,8 +40,10 @@ pub(super) struct Plan<'a, 'd> {
     calls: Vec<CallFate>,
     /// The calls that each turn makes or answers.
     calls_in: Vec<Vec<usize>>,
-    /// The turns that stay or go with each turn.
-    bonded: Vec<Vec<usize>>,
+    /// For each turn, those that cannot stay without it.
+    dependents: Vec<Vec<usize>>,
+    /// For each turn, those that it cannot stay without.
+    supports: Vec<Vec<usize>>,
     /// The turns that hold a finding, as opposed to those that only go with one.
     asked: FxHashSet<usize>,
     /// The turn, call and speaker of each finding that is blanked if it stays.
@@ -55,20 +57,20 @@ pub(super) struct Plan<'a, 'd> {
 impl<'a, 'd> Plan<'a, 'd> {
     pub fn new(transcript: &'a Transcript<'a>, layout: &'a Layout<'d>) -> Self {
         let count = transcript.turns.len();
-        let (mut calls_in, mut bonded) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+        let [mut calls_in, mut dependents, mut supports] = [(); 3].map(|()| vec![Vec::new(); count]);
         for (index, call) in layout.calls.iter().enumerate() {
             call.parts.iter().filter_map(|part| part.turn).for_each(|turn| calls_in[turn].push(index));
         }
         calls_in.iter_mut().for_each(Vec::dedup);
         for &(first, second) in &layout.bonds {
-            bonded[first].push(second);
-            bonded[second].push(first);
+            dependents[first].push(second);
+            supports[second].push(first);
         }
         let (turns, calls) = (vec![TurnFate::Untouched; count], vec![CallFate::Kept; layout.calls.len()]);
         let is_system = |turn: &usize| transcript.turns[*turn].role == Speaker::System;
         let late_system = (0..count).skip_while(is_system).find(is_system);
         let (asked, requests, retries) = Default::default();
-        Self { transcript, layout, turns, calls, calls_in, bonded, asked, requests, retries, late_system }
+        Self { transcript, layout, turns, calls, calls_in, dependents, supports, asked, requests, retries, late_system }
     }
 
     /// Asks that the call or turn which holds `text` go and, with `else_blank`, that it be blanked if it cannot.
@@ -76,8 +78,10 @@ impl<'a, 'd> Plan<'a, 'd> {
         let Some(turn) = text.turn else { return };
         self.asked.insert(turn);
         self.requests.extend(else_blank.then_some((turn, text.call, text.speaker)));
-        self.retries.extend((!else_blank).then_some((turn, text.call)));
-        match text.call {
+        // A call that has no value of its own in the record goes with the turn that tells of it.
+        let call = text.call.filter(|&call| !self.layout.calls[call].parts.is_empty());
+        self.retries.extend((!else_blank).then_some((turn, call)));
+        match call {
             Some(call) => self.drop_call(call, if is_forbidden { CallFate::Forbidden } else { CallFate::Dropped }),
             None => self.drop_turn(turn),
         }
@@ -93,8 +97,9 @@ impl<'a, 'd> Plan<'a, 'd> {
             return;
         }
         self.calls[call] = fate;
-        if let (true, Some(turn)) = (self.layout.calls[call].signs_turn, self.transcript.calls[call].turn) {
-            self.calls_in[turn].iter().for_each(|&other| self.calls[other] = self.calls[other].max(fate));
+        // The calls that rely on its signature follow it directly.
+        for other in (call + 1..self.calls.len()).take_while(|&other| self.layout.calls[other].signer == Some(call)) {
+            self.calls[other] = self.calls[other].max(fate);
         }
     }
 
@@ -118,7 +123,7 @@ impl<'a, 'd> Plan<'a, 'd> {
     /// The turns that share a call or a bond with `turn`.
     fn partners(&self, turn: usize) -> impl Iterator<Item = usize> {
         let parts = self.calls_in[turn].iter().flat_map(|&call| &self.layout.calls[call].parts);
-        parts.filter_map(|part| part.turn).chain(self.bonded[turn].iter().copied())
+        parts.filter_map(|part| part.turn).chain(self.dependents[turn].iter().chain(&self.supports[turn]).copied())
     }
 
     /// Keeps `turn`, and whatever it is not valid without.
@@ -132,11 +137,15 @@ impl<'a, 'd> Plan<'a, 'd> {
                 let fate = self.calls[call];
                 if fate == CallFate::Dropped || (fate == CallFate::Forbidden && !parts.iter().any(is_block)) {
                     self.calls[call] = CallFate::Kept;
+                    if let Some(signer) = self.layout.calls[call].signer.filter(|&it| self.calls[it] != CallFate::Gone)
+                    {
+                        self.calls[signer] = CallFate::Kept;
+                    }
                     let turns = parts.iter().filter_map(|part| part.turn);
-                    queue.extend(turns.flat_map(|turn| &self.bonded[turn]).filter(|&&other| self.is_gone(other)));
+                    queue.extend(turns.flat_map(|turn| &self.supports[turn]).filter(|&&other| self.is_gone(other)));
                 }
             }
-            queue.extend(self.bonded[turn].iter().filter(|&&other| self.is_gone(other)));
+            queue.extend(self.supports[turn].iter().filter(|&&other| self.is_gone(other)));
         }
     }
 
@@ -162,12 +171,13 @@ impl<'a, 'd> Plan<'a, 'd> {
     /// Widens the drops to what must go with them, then takes back those that the format forbids.
     fn settle_round(&mut self) {
         let count = self.turns.len();
-        let mut queue: Vec<usize> = (0..count).filter(|&turn| !self.bonded[turn].is_empty()).collect();
+        let mut queue: Vec<usize> = (0..count).filter(|&turn| !self.dependents[turn].is_empty()).collect();
         while let Some(turn) = queue.pop() {
-            for other in self.bonded[turn].clone() {
-                if self.is_gone(turn) && !self.is_gone(other) {
+            let lost = if self.is_gone(turn) { self.dependents[turn].clone() } else { Vec::new() };
+            for other in lost {
+                if !self.is_gone(other) && self.turns[other] == TurnFate::Untouched {
                     self.drop_turn(other);
-                    queue.extend(self.partners(other).chain([other]));
+                    queue.extend(self.partners(other).chain([other]).filter(|&next| next != turn));
                 }
             }
         }

@@ -1,10 +1,12 @@
 //! Findings to splices: placeholders, drops, and the repairs that keep a record valid.
 
 mod cut;
+mod distinct;
 mod drop;
 mod redact;
 mod relink;
 mod repair;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -85,10 +87,11 @@ pub fn apply<'d>(findings: &Findings<'_>, layout: &Layout<'d>, splices: &mut Spl
     for (index, spans) in spans {
         let ranges = redact::ranges(transcript.texts[index].text, spans, layout.media_tokens);
         if !ranges.is_empty() {
-            cuts.redact(layout.texts[index].node, &ranges);
+            cuts.redact(layout.texts[index], &ranges);
             edits.redactions.insert(index, ranges);
         }
     }
+    distinct::apply(transcript, layout, &mut cuts, &mut edits);
     repair::apply(transcript, layout, &tainted, &mut cuts, &mut edits);
     cuts.fill_emptied_lists();
     relink::apply(layout, splices, &mut edits);

@@ -2,15 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Edits;
 use super::cut::Cuts;
+use super::{Edits, stored};
 use crate::format::{Citations, Layout, Order};
 use crate::json::{Node, NodeId};
 use crate::schema::Repair;
 use crate::transcript::Transcript;
 use crate::vocabulary::Speaker;
 
-/// `tainted` are the signed blocks and citation lists that hold a finding.
+/// `tainted` are the signed blocks, hosted calls and citation lists that hold a finding.
 pub(super) fn apply<'d>(
     transcript: &Transcript<'_>,
     layout: &Layout<'d>,
@@ -21,6 +21,7 @@ pub(super) fn apply<'d>(
     let edited = || edits.redactions.keys().map(|&index| (&transcript.texts[index], &layout.texts[index]));
     let touched: FxHashSet<NodeId> = edited().flat_map(|(_, place)| place.node.ancestors()).map(Node::id).collect();
     let tainted: FxHashSet<NodeId> = tainted.iter().map(|block| block.id()).collect();
+    stored::apply(layout, &touched, &tainted, cuts, &mut edits.repairs);
     // A signature covers the tools and all earlier messages, but not the application's metadata.
     let first_edit =
         edited().filter(|(text, _)| text.speaker != Speaker::Metadata).map(|(_, place)| place.first_reader);

@@ -215,16 +215,17 @@ impl Sanitizer {
             report.conversation = case.position;
             report.policy = (!findings.list.is_empty()).then(|| self.applied_policy());
             let after = &sanitized[case.position];
-            let (read, mut written) = match sanitized.len() {
-                1 => (record, output.unwrap_or(record)),
-                _ => (case.conversation.layout.root.raw(), after.layout.root.raw()),
+            let (read, written) = match sanitized.len() {
+                1 => (record.into(), output.unwrap_or(record).into()),
+                _ => (case.conversation.layout.own_text(), after.layout.own_text()),
             };
+            let mut written = &*written;
             if request.envelope {
                 envelopes.push(report::envelope::write(after, &report, &edits.dropped_turns));
                 written = &envelopes[envelopes.len() - 1];
             }
             report.receipt = request.receipts.then(|| {
-                let original_sha256 = sha256(read);
+                let original_sha256 = sha256(&read);
                 Receipt {
                     sanitized_sha256: if read == written { original_sha256.clone() } else { sha256(written) },
                     original_sha256,

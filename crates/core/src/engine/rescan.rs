@@ -6,6 +6,9 @@ use crate::format::{Hold, Layout};
 use crate::offsets::{OffsetMap, overlaps, preimage};
 use crate::vocabulary::Action;
 
+/// Past this many passages in encoded files, a file goes whole.
+const MAX_SEARCHES: usize = 64;
+
 #[derive(Default)]
 pub(super) struct Carried {
     pub needs_edit: bool,
@@ -26,14 +29,14 @@ pub(super) fn carry_back(
     }
     let (texts, nodes) = (&case.conversation.transcript.texts, &case.conversation.layout.texts);
     let mut starts: Vec<(usize, usize)> =
-        nodes.iter().enumerate().map(|(index, text)| (text.node.record_range(0..0).start, index)).collect();
+        nodes.iter().enumerate().map(|(index, text)| (text.record_range(0..0).start, index)).collect();
     starts.sort_unstable();
     let accepted: Vec<Finding> = case.detected.list.iter().filter(|finding| finding.accepted).cloned().collect();
 
-    for finding in remaining.blocked() {
+    for (count, finding) in remaining.blocked().enumerate() {
         let place = edited.texts[finding.text];
         let is_editable = remaining.transcript.texts[finding.text].is_editable() && !matches!(place.hold, Hold::Frozen);
-        let text_start = origins.original(place.node.record_range(0..0).start);
+        let text_start = origins.original(place.record_range(0..0).start);
         let source =
             starts.partition_point(|&(start, _)| start <= text_start).checked_sub(1).map(|found| starts[found].1);
         let (Some(index), true) = (source, is_editable) else {
@@ -41,9 +44,17 @@ pub(super) fn carry_back(
             continue;
         };
         let text = texts[index].text;
-        let in_record = origins.original_range(&place.node.record_range(finding.span.clone()));
-        let outer = |at: usize| nodes[index].node.record_range(at..at).start;
-        let span = if widen { 0..text.len() } else { preimage(text, in_record, outer) };
+        let span = if widen {
+            0..text.len()
+        } else if place.is_encoded {
+            // An edit shifts all the base64 after it, so only the passage itself shows its place.
+            let passage = remaining.passage(finding);
+            let start = (count < MAX_SEARCHES).then(|| text.find(passage)).flatten();
+            start.map_or(0..text.len(), |start| start..start + passage.len())
+        } else {
+            let in_record = origins.original_range(&place.record_range(finding.span.clone()));
+            preimage(text, in_record, |at| nodes[index].record_range(at..at).start)
+        };
         // An edit elsewhere in the text changed its fingerprint, but the passage is the accepted one.
         if accepted.iter().any(|known| known.text == index && overlaps(&known.span, &span)) {
             continue;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::calls::Label;
-use crate::json::{Kind, Node, snake_case};
+use crate::json::{Kind, Node, same_key, snake_case};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Block {
@@ -35,7 +35,8 @@ pub(super) fn kind(node: Node<'_>) -> Cow<'_, str> {
 
 /// The members in which a call or result keeps its details.
 pub(super) fn is_detail(key: &str) -> bool {
-    matches!(key, "function" | "custom" | "tool_invocation") || matches!(by_key(key), Block::Call | Block::Result)
+    matches!(key, "function" | "custom" | "tool_invocation" | "state")
+        || matches!(by_key(key), Block::Call | Block::Result)
 }
 
 pub(super) fn classify(node: Node<'_>) -> Block {
@@ -53,6 +54,8 @@ pub(super) fn classify(node: Node<'_>) -> Block {
     match snake_case(kind, &mut buffer) {
         "text" | "input_text" | "output_text" => Block::Text,
         "thinking" | "redacted_thinking" | "reasoning" | "reasoning_content" | "reasoning.text" => reasoning(node),
+        "thought" if has(node, "signature") => Block::Frozen,
+        "thought" => Block::Reasoning,
         "compaction" if has(node, "signature") => Block::Frozen,
         "document" | "search_result" | "source_url" | "source_document" | "text_plain" => Block::Source,
         "file" | "input_file" | "image" | "audio" | "video" | "media" | "blob" | "uri" | "base64" | "url" => {
@@ -61,6 +64,7 @@ pub(super) fn classify(node: Node<'_>) -> Block {
         "item_reference" => Block::Remote,
         "dynamic_tool" | "tool_invocation" | "tool_call_chunk" | "mcp_approval_request" => Block::Call,
         "tool_search_output" | "mcp_approval_response" => Block::Result,
+        "tool" if node.get("state").is_some() && node.get("call_id").is_some() => Block::Call,
         // The AI SDK names a part after its tool, whatever that is called.
         name if name.starts_with("tool_") && node.get("state").is_some() => Block::Call,
         name if name.starts_with("data_") => Block::Custom,
@@ -68,8 +72,36 @@ pub(super) fn classify(node: Node<'_>) -> Block {
         name if ["tool_result", "_call_output", "_call_response"].iter().any(|end| name.ends_with(end)) => {
             Block::Result
         }
+        name if name.ends_with("_result") && node.get("call_id").is_some() => Block::Result,
         _ => Block::Other,
     }
+}
+
+/// The maps in which frameworks keep each provider's own data about a block.
+pub(super) fn provider_data(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let is_holder = |key: &str| {
+        let holders = ["provider_metadata", "provider_options", "call_provider_metadata", "result_provider_metadata"];
+        holders.iter().chain(&["metadata", "extra_content"]).any(|name| same_key(key, name))
+    };
+    node.entries().filter(move |(key, _)| is_holder(key)).flat_map(|(_, holder)| holder.values())
+}
+
+/// The members of a part that name an item which the provider stores.
+pub(crate) fn item_ids(part: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    provider_data(part).filter_map(|provider| provider.get("item_id"))
+}
+
+pub(super) fn has_thought_signature(call: Node<'_>) -> bool {
+    let own = [call].into_iter().chain(call.get_any(&["provider_specific_fields", "extras", "function"]));
+    own.chain(provider_data(call)).any(|holder| holder.get("thought_signature").is_some())
+}
+
+/// Whether the provider ran this call and keeps its result. Anthropic and Google are sent the result itself.
+pub(super) fn is_hosted(call: Node<'_>) -> bool {
+    let is_resent = |provider: Node<'_>| matches!(provider.key(), Some("anthropic" | "google" | "vertex"));
+    call.get("provider_executed").is_some_and(|flag| flag.raw() == "true")
+        && !call.get_str("tool_call_id").is_some_and(|id| id.contains("toolu_"))
+        && !provider_data(call).any(is_resent)
 }
 
 fn by_key(key: &str) -> Block {
@@ -109,7 +141,7 @@ pub(super) fn label(node: Node<'_>) -> (Label<'_>, Option<Node<'_>>) {
         "mcp_approval_response" => node.get("approval_request_id"),
         _ => find(&["id"]),
     });
-    let name = find(&["name", "tool_name"]);
+    let name = find(&["name", "tool_name", "tool"]);
     let from_type = || {
         let kind = node.get_str("type")?;
         kind.strip_prefix("tool-").filter(|_| node.get("state").is_some()).or(kind.strip_suffix("_call"))

@@ -1,6 +1,7 @@
 //! Collects a conversation as an adapter walks its record.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
@@ -12,8 +13,62 @@ use crate::json::{Kind, Node, NodeId};
 use crate::transcript::{Shape, Text, Transcript, Turn};
 use crate::vocabulary::Speaker;
 
-/// The values of a record that some conversation has read already.
-pub(super) type Claimed = RefCell<FxHashSet<NodeId>>;
+/// A record may hold this many messages and texts, and one more for each `BYTES_PER_PART` of its size.
+const FREE_PARTS: usize = 250_000;
+const BYTES_PER_PART: usize = 50;
+/// A conversation costs as much memory as this many parts.
+const PARTS_PER_CONVERSATION: usize = 5;
+/// A longer value is no id. Every line of a report repeats it.
+pub(super) const MAX_ID_BYTES: usize = 1024;
+
+/// What the conversations of one record share.
+pub(super) struct Shared {
+    /// The values that some conversation has read already.
+    claimed: RefCell<FxHashSet<NodeId>>,
+    limit: usize,
+    parts: Cell<usize>,
+}
+
+impl Shared {
+    pub fn new(record: Node<'_>) -> Self {
+        Self {
+            claimed: RefCell::default(),
+            limit: FREE_PARTS + record.raw().len() / BYTES_PER_PART,
+            parts: Cell::new(0),
+        }
+    }
+
+    #[inline]
+    pub fn is_claimed(&self, node: Node<'_>) -> bool {
+        self.claimed.borrow().contains(&node.id())
+    }
+
+    fn spend(&self, parts: usize) {
+        self.parts.set(self.parts.get() + parts);
+    }
+
+    /// The record will be refused, so nothing more of it need be read.
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        self.parts.get() > self.limit
+    }
+
+    pub fn within_limit(&self) -> Result<(), Error> {
+        let limit = self.limit;
+        let cause = || format!("the record holds more than {limit} messages and strings, the limit for its size");
+        if self.is_spent() { Err(Error::Unreadable(cause())) } else { Ok(()) }
+    }
+}
+
+/// How far the roles in a list of messages are believed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Standing {
+    Own,
+    /// It lies in a string that anyone may have written, so it has no system prompt.
+    Unvouched,
+    /// That string lies beside a conversation, so it is a document.
+    Quoted,
+}
 
 /// What the values below a point of the walk inherit.
 #[derive(Clone, Copy)]
@@ -34,9 +89,15 @@ impl Scope<'_> {
         Self { speaker, turn: None, call: None, shape, hold: Hold::Free, is_content: false }
     }
 
-    /// The operator's own messages keep their authority, whatever blocks they hold.
+    /// The operator's message is never edited, whoever wrote a part of it.
     pub fn spoken_by(self, speaker: Speaker) -> Self {
-        if self.speaker == Speaker::System { self } else { Self { speaker, ..self } }
+        let hold = if self.speaker == Speaker::System { Hold::Frozen } else { self.hold };
+        Self { speaker, hold, ..self }
+    }
+
+    /// For tool definitions, which are no part of the message that carries them.
+    pub fn defining(self) -> Self {
+        Self { speaker: Speaker::Description, ..self.aside() }
     }
 
     pub fn shaped(self, shape: Shape) -> Self {
@@ -62,7 +123,8 @@ impl Scope<'_> {
 
 pub(super) struct Builder<'d, 'h> {
     pub hints: &'h Hints,
-    claimed: &'h Claimed,
+    pub shared: &'h Shared,
+    pub standing: Standing,
     pub format: &'static str,
     pub id: Option<Node<'d>>,
     pub transcript: Transcript<'d>,
@@ -70,32 +132,50 @@ pub(super) struct Builder<'d, 'h> {
     pub open_calls: OpenCalls<'d>,
     /// The last turn of the message list, which replies stored elsewhere follow.
     pub last_listed: Option<usize>,
+    /// The first turn that is not the operator's.
+    pub first_spoken: Option<usize>,
+    /// The texts that may repeat others.
+    pub duplicates: Vec<Range<usize>>,
     /// A value below the root that belongs to this conversation, though it looks like one itself.
     pub inner: Option<NodeId>,
     pub error: Option<Error>,
 }
 
 impl<'d, 'h> Builder<'d, 'h> {
-    pub fn new(format: &'static str, root: Node<'d>, hints: &'h Hints, claimed: &'h Claimed) -> Self {
+    pub fn new(format: &'static str, root: Node<'d>, hints: &'h Hints, shared: &'h Shared) -> Self {
+        shared.spend(PARTS_PER_CONVERSATION);
         let (transcript, open_calls) = Default::default();
         let layout = Layout::new(root);
         Self {
             hints,
-            claimed,
+            shared,
+            standing: Standing::Own,
             format,
             id: None,
             transcript,
             layout,
             open_calls,
             last_listed: None,
+            first_spoken: None,
+            duplicates: Vec::new(),
             inner: None,
             error: None,
         }
     }
 
+    /// Who speaks where the record says that `speaker` does.
+    pub fn voice(&self, speaker: Speaker) -> Speaker {
+        match (self.standing, speaker) {
+            (Standing::Quoted, _) | (Standing::Unvouched, Speaker::System) => Speaker::Tool,
+            _ => speaker,
+        }
+    }
+
     /// Starts the next turn. The adapter goes on to read its node.
     pub fn turn(&mut self, node: Node<'d>, role: Speaker, place: Place) -> Scope<'d> {
-        let index = self.transcript.turns.len();
+        let (index, role) = (self.transcript.turns.len(), self.voice(role));
+        self.shared.spend(1);
+        self.first_spoken = self.first_spoken.or((role != Speaker::System).then_some(index));
         self.transcript.turns.push(Turn { role, parent: index.checked_sub(1) });
         self.layout.turns.push(TurnNode { node, place, has_content: false });
         if place != Place::Apart {
@@ -124,22 +204,53 @@ impl<'d, 'h> Builder<'d, 'h> {
     }
 
     pub fn mark(&mut self, node: Node<'d>) {
-        self.claimed.borrow_mut().insert(node.id());
+        self.shared.claimed.borrow_mut().insert(node.id());
     }
 
+    /// Whether a walk is to pass `node` by.
     #[inline]
     pub fn is_claimed(&self, node: Node<'d>) -> bool {
-        self.claimed.borrow().contains(&node.id())
+        self.shared.is_claimed(node) || self.shared.is_spent()
     }
 
-    pub fn text(&mut self, node: Node<'d>, scope: Scope<'d>) {
-        let Some(text) = node.as_str().filter(|text| !text.is_empty()) else { return };
+    /// Records `range` of the string at `node` as one text.
+    pub fn piece(&mut self, node: Node<'d>, range: Range<usize>, scope: Scope<'d>) {
+        let start = range.start;
+        self.record(&node.as_str().unwrap_or_default()[range], (node, start, false), scope);
+    }
+
+    /// Records `text`, which the string at `node` holds in base64 from `start` on.
+    pub fn decoded_piece(&mut self, node: Node<'d>, start: usize, text: &'d str, scope: Scope<'d>) {
+        self.record(text, (node, start, true), scope);
+    }
+
+    fn record(&mut self, text: &'d str, (node, start, is_encoded): (Node<'d>, usize, bool), scope: Scope<'d>) {
+        if text.is_empty() || self.shared.is_spent() {
+            return;
+        }
         let Scope { speaker, turn, call, shape, hold, .. } = scope;
         if shape == Shape::Prose && !text.trim_start().is_empty() {
             self.note_content(scope);
         }
+        self.shared.spend(1);
         self.transcript.texts.push(Text { text, speaker, turn, call, shape });
-        self.layout.texts.push(TextNode { node, hold, first_reader: turn.unwrap_or(self.layout.turns.len()) });
+        let first_reader = turn.unwrap_or(self.layout.turns.len());
+        self.layout.texts.push(TextNode { node, start: start as u32, is_encoded, hold, first_reader });
+    }
+
+    /// Records a string that is never edited. One with the spacing of a sentence is judged as one.
+    pub fn fixed_text(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        let is_sentence = node.as_str().is_some_and(|text| text.split_whitespace().nth(3).is_some());
+        match scope.hold {
+            Hold::Free if is_sentence => self.text(node, Scope { hold: Hold::Frozen, ..scope.shaped(Shape::Field) }),
+            _ => self.text(node, scope.shaped(Shape::Identifier)),
+        }
+    }
+
+    /// Gives the user's texts from `first` on to the `speaker` who really wrote them.
+    pub fn reattribute(&mut self, first: usize, speaker: Speaker) {
+        let texts = self.transcript.texts[first..].iter_mut();
+        texts.filter(|text| text.speaker == Speaker::User).for_each(|text| text.speaker = speaker);
     }
 
     pub fn note_content(&mut self, scope: Scope<'d>) {
@@ -162,6 +273,7 @@ impl<'d, 'h> Builder<'d, 'h> {
         if let Some(error) = self.error {
             return Err(error);
         }
+        self.attribute_duplicates();
         // Copies may be stored far from the turn that they repeat.
         if !self.transcript.texts.iter().filter_map(|text| text.turn).is_sorted() {
             let mut texts: Vec<_> = self.transcript.texts.into_iter().zip(self.layout.texts).collect();
@@ -169,7 +281,7 @@ impl<'d, 'h> Builder<'d, 'h> {
             (self.transcript.texts, self.layout.texts) = texts.into_iter().unzip();
         }
         let id = self.id.and_then(|id| if id.kind() == Kind::Scalar { Some(id.raw()) } else { id.as_str() });
-        let id = id.map(str::to_owned);
+        let id = id.filter(|id| id.len() <= MAX_ID_BYTES).map(str::to_owned);
         Ok(Conversation { format: self.format, id, transcript: self.transcript, layout: self.layout })
     }
 }

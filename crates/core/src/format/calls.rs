@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use super::layout::{CallNodes, Part};
+use super::builder::MAX_ID_BYTES;
+use super::layout::{CallNodes, Hold, Part};
 use super::{Builder, Scope};
 use crate::json::Node;
 use crate::transcript::Call;
@@ -19,6 +20,8 @@ pub(super) struct OpenCalls<'d> {
     pub by_id: FxHashMap<&'d str, usize>,
     /// The unanswered calls of the latest turn that made any.
     waiting: VecDeque<usize>,
+    /// The latest call with a thought signature, which covers the calls after it in the same step.
+    pub signer: Option<usize>,
 }
 
 /// What a call and its results know each other by.
@@ -31,30 +34,42 @@ pub(super) struct Label<'d> {
 impl<'d> Builder<'d, '_> {
     /// Registers a call, and returns the scope of its arguments.
     pub(super) fn call(&mut self, node: Node<'d>, label: Label<'d>, scope: Scope<'d>) -> Scope<'d> {
-        if !scope.is_detachable() || scope.call.is_some() {
+        if !holds_calls(scope) {
             // A tool's result cannot pose as the assistant.
             return if scope.speaker == Speaker::Tool { scope } else { scope.spoken_by(Speaker::Assistant) };
         }
-        let calls = &self.transcript.calls;
-        let id = label.id.filter(|id| !id.is_empty());
-        let repeated = id.and_then(|id| self.open_calls.by_id.get(id)).filter(|&&call| calls[call].turn == scope.turn);
-        let index = repeated.copied().unwrap_or_else(|| {
-            if self.open_calls.waiting.front().is_some_and(|&call| self.transcript.calls[call].turn != scope.turn) {
-                self.open_calls.waiting.clear();
-            }
-            let index = self.new_call(label.name.unwrap_or_default(), scope.turn);
-            self.open_calls.waiting.push_back(index);
-            self.open_calls.by_id.extend(id.map(|id| (id, index)));
-            index
-        });
-        self.join_call(index, node, scope.spoken_by(Speaker::Assistant))
+        let call = self.open_call(label, scope.turn);
+        self.join_call(call, node, scope.spoken_by(self.voice(Speaker::Assistant)))
     }
 
     /// Registers a result, and returns the scope of its text.
     pub(super) fn result(&mut self, node: Node<'d>, label: Label<'d>, scope: Scope<'d>) -> Scope<'d> {
-        if !scope.is_detachable() || scope.call.is_some() {
+        if !holds_calls(scope) {
             return scope.spoken_by(Speaker::Tool);
         }
+        let call = self.answered_call(label);
+        self.join_call(call, node, scope.spoken_by(Speaker::Tool))
+    }
+
+    /// The call that `turn` makes under `label`, which a message may spell several times.
+    pub(super) fn open_call(&mut self, label: Label<'d>, turn: Option<usize>) -> usize {
+        let (calls, id) = (&self.transcript.calls, label.id.filter(|id| !id.is_empty()));
+        let is_same = |call: &Call<'_>| call.turn == turn && label.name.is_none_or(|name| name == call.name);
+        if let Some(&call) = id.and_then(|id| self.open_calls.by_id.get(id)).filter(|&&call| is_same(&calls[call])) {
+            return call;
+        }
+        if self.open_calls.waiting.front().is_some_and(|&call| calls[call].turn != turn) {
+            self.open_calls.waiting.clear();
+        }
+        let call = self.new_call(label.name.unwrap_or_default(), turn);
+        self.layout.calls[call].signer = self.open_calls.signer.filter(|&it| self.transcript.calls[it].turn == turn);
+        self.open_calls.waiting.push_back(call);
+        self.open_calls.by_id.extend(id.map(|id| (id, call)));
+        call
+    }
+
+    /// The call that a result with `label` answers: a new one, if it is stored elsewhere.
+    pub(super) fn answered_call(&mut self, label: Label<'d>) -> usize {
         let id = label.id.filter(|id| !id.is_empty());
         let by_id = id.and_then(|id| self.open_calls.by_id.get(id)).copied();
         let position = self.open_calls.waiting.iter().take(MAX_WAITING).position(|&call| match (by_id, label.name) {
@@ -63,19 +78,40 @@ impl<'d> Builder<'d, '_> {
             (None, None) => id.is_none(),
         });
         let waiting = position.and_then(|position| self.open_calls.waiting.remove(position));
-        let index = by_id.or(waiting).unwrap_or_else(|| self.new_call(label.name.unwrap_or_default(), None));
-        self.join_call(index, node, scope.spoken_by(Speaker::Tool))
+        by_id.or(waiting).unwrap_or_else(|| self.new_call(label.name.unwrap_or_default(), None))
     }
 
-    /// Makes `node` go whenever the call does.
+    /// Makes `node` go whenever the call does, unless it is only stored with its turn.
     pub(super) fn join_call(&mut self, call: usize, node: Node<'d>, scope: Scope<'d>) -> Scope<'d> {
-        self.layout.calls[call].parts.push(Part { node, turn: scope.turn });
+        if !matches!(scope.hold, Hold::Aside) {
+            self.layout.calls[call].parts.push(Part { node, turn: scope.turn });
+        }
         Scope { call: Some(call), ..scope.beside() }
     }
 
-    fn new_call(&mut self, name: &'d str, turn: Option<usize>) -> usize {
-        self.transcript.calls.push(Call { name, turn });
+    /// The scope for what a record of a call's result repeats of its arguments.
+    pub(super) fn request_of(&self, result: Scope<'d>) -> Scope<'d> {
+        let turn = result.call.and_then(|call| self.transcript.calls[call].turn);
+        Scope { speaker: Speaker::Assistant, turn: turn.or(result.turn), ..result }
+    }
+
+    /// The scope for what a log stores of a call's result in another place.
+    pub(super) fn result_of(&self, call: usize) -> Scope<'d> {
+        let turn = self.layout.calls[call].parts.last().and_then(|part| part.turn);
+        Scope { turn: turn.or(self.transcript.calls[call].turn), call: Some(call), ..Scope::outside(Speaker::Tool) }
+    }
+
+    pub(super) fn new_call(&mut self, name: &'d str, turn: Option<usize>) -> usize {
+        self.transcript.calls.push(Call { name: &name[..name.floor_char_boundary(MAX_ID_BYTES)], turn });
         self.layout.calls.push(CallNodes::default());
         self.layout.calls.len() - 1
     }
+}
+
+/// Whether a call or result here is one of the conversation's own, and not data within another.
+fn holds_calls(scope: Scope<'_>) -> bool {
+    scope.turn.is_some()
+        && scope.call.is_none()
+        && scope.speaker != Speaker::System
+        && matches!(scope.hold, Hold::Free | Hold::Aside)
 }

@@ -48,7 +48,9 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     for turn in 0..messages.len() {
         let (message, scope) = messages[turn];
         let call = builder.transcript.turns[turn].parent.and_then(|parent| messages[parent].1.call);
-        if let (Speaker::Tool, Some(call)) = (scope.speaker, call) {
+        if scope.speaker == Speaker::Tool {
+            let name = message.get_path(&["author", "name"]).and_then(Node::as_str).unwrap_or_default();
+            let call = call.unwrap_or_else(|| builder.new_call(name, None));
             messages[turn].1 = builder.join_call(call, message, scope);
         }
         read_message(builder, message, messages[turn].1);

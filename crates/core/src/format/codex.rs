@@ -1,14 +1,23 @@
 //! Codex CLI sessions: Responses items, among events that repeat them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::kind;
+use super::carried::Wrapper;
 use super::{Builder, Format, Order, Part, Place, Scope, Site, message, openai_responses};
 use crate::json::{Node, snake_case};
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
 
-pub(super) const FORMAT: Format = Format { name: "codex", is_dialect: false, recognise, read };
+pub(super) const NAME: &str = "codex";
+pub(super) const FORMAT: Format = Format { name: NAME, is_dialect: false, recognise, read };
+
+pub(super) const WRAPPERS: &[Wrapper] = &[
+    Wrapper { open: "<user_shell_command>", close: "</user_shell_command>", tool: "shell" },
+    Wrapper { open: "<subagent_notification>", close: "</subagent_notification>", tool: "spawn_agent" },
+];
+/// How the client's own notices in a user's turn start. `AGENTS.md` and skills stay the user's instructions.
+const NOTICES: &[&str] = &["<environment_context>", "<turn_aborted>"];
 
 const LINE_TYPES: &[&str] = &["session_meta", "response_item", "event_msg", "turn_context", "compacted", "world_state"];
 /// What the assistant asked for, in an event about a tool.
@@ -61,14 +70,26 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     }
     openai_responses::bind_reasoning(builder, payload);
 
+    let typed = events.iter().map(|(line, _)| payload(*line)).filter(|event| kind(*event) == "user_message");
+    mark_notices(builder, &typed.filter_map(|event| event.get_str("message")).collect());
+
     let mut said: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
     for text in builder.transcript.texts.iter().filter(|text| text.shape == Shape::Prose && text.call.is_none()) {
         said.entry(text.text).or_default().extend(text.turn);
     }
     for (line, position) in events {
-        read_event(builder, line, position, &said);
+        builder.duplicates(|builder| read_event(builder, line, position, &said));
     }
     builder.claim(site.root, Scope::outside(Speaker::Metadata));
+}
+
+/// What the user `typed` has an event of its own, so a user cannot pass it off as a notice.
+fn mark_notices(builder: &mut Builder<'_, '_>, typed: &FxHashSet<&str>) {
+    for text in builder.transcript.texts.iter_mut().filter(|text| text.speaker == Speaker::User) {
+        if NOTICES.iter().any(|tag| text.text.starts_with(tag)) && !typed.is_empty() && !typed.contains(text.text) {
+            text.speaker = Speaker::Metadata;
+        }
+    }
 }
 
 fn read_context<'d>(builder: &mut Builder<'d, '_>, payload: Node<'d>) {
@@ -80,10 +101,12 @@ fn read_context<'d>(builder: &mut Builder<'d, '_>, payload: Node<'d>) {
         &["state", "permissions", "instructions"],
         &["state", "multi_agent_usage_hint"],
     ];
-    // These come from `AGENTS.md` and skill files, which anyone who commits to the project can write.
-    let project: [&[&str]; 4] =
-        [&["instructions"], &["user_instructions"], &["state", "agents_md"], &["state", "host_skills"]];
-    for (paths, speaker) in [(&operator[..], Speaker::System), (&project[..], Speaker::User)] {
+    // These come from `AGENTS.md`, which anyone who commits to the project can write.
+    let project: [&[&str]; 3] = [&["instructions"], &["user_instructions"], &["state", "agents_md"]];
+    let skills: [&[&str]; 1] = [&["state", "host_skills"]];
+    for (paths, speaker) in
+        [(&operator[..], Speaker::System), (&project[..], Speaker::User), (&skills[..], Speaker::Description)]
+    {
         for node in paths.iter().filter_map(|path| payload.get_path(path)) {
             builder.claim(node, Scope::outside(speaker));
         }
@@ -97,7 +120,13 @@ fn read_compaction<'d>(builder: &mut Builder<'d, '_>, line: Node<'d>) {
     for item in payload(line).list("replacement_history") {
         // The operator's messages are repeated here, but are not out of place.
         let is_operator = message::speaker(item, builder.hints) == Speaker::System;
+        let first_text = builder.transcript.texts.len();
         builder.quoted(item, if is_operator { Scope::outside(Speaker::System) } else { scope.aside() });
+        // The model's summary comes back in a user's turn.
+        let summary = payload(line).get_str("message").filter(|summary| !summary.is_empty());
+        if builder.transcript.texts[first_text..].iter().any(|text| Some(text.text) == summary) {
+            builder.reattribute(first_text, Speaker::Assistant);
+        }
     }
 }
 
@@ -116,12 +145,10 @@ fn read_event<'d>(builder: &mut Builder<'d, '_>, line: Node<'d>, position: usize
     let mut scope = Scope::outside(speaker);
     if speaker == Speaker::Tool {
         if let Some(&call) = call_id.or(event.get_str("id")).and_then(|id| builder.open_calls.by_id.get(id)) {
-            scope.turn = builder.layout.calls[call].parts.last().and_then(|part| part.turn);
-            scope = builder.join_call(call, line, scope);
+            scope = builder.join_call(call, line, builder.result_of(call));
         }
-        let asked_in = scope.call.and_then(|call| builder.transcript.calls[call].turn);
         for request in REQUESTED.iter().filter_map(|key| event.get(key)) {
-            builder.claim_data(request, Scope { speaker: Speaker::Assistant, turn: asked_in, ..scope });
+            builder.claim_data(request, builder.request_of(scope));
         }
         for output in ["result", "results"].iter().filter_map(|key| event.get(key)) {
             builder.claim_data(output, scope);

@@ -1,16 +1,21 @@
 //! Where a transcript's parts lie in the record, and what must hold after an edit.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use crate::json::Node;
 
 /// `turns`, `texts` and `calls` run parallel to those of the `Transcript`.
 pub struct Layout<'d> {
     /// The conversation's own value.
     pub root: Node<'d>,
+    /// Its rows, when `root` is a table that holds other conversations too.
+    pub rows: Vec<Node<'d>>,
     pub order: Order,
     pub turns: Vec<TurnNode<'d>>,
     pub texts: Vec<TextNode<'d>>,
     pub calls: Vec<CallNodes<'d>>,
-    /// Pairs of turns that stay or go together.
+    /// Pairs of turns, the second of which cannot stay without the first.
     pub bonds: Vec<(usize, usize)>,
     /// Duplicates of whole turns, which go with them.
     pub copies: Vec<Part<'d>>,
@@ -21,6 +26,10 @@ pub struct Layout<'d> {
     pub sources: Vec<Part<'d>>,
     /// Results of a hosted search, which citations address by an encrypted index.
     pub searches: Vec<Part<'d>>,
+    /// Lists of parts in which an SDK sends the id of a stored item in the place of its text.
+    pub stored: Vec<Part<'d>>,
+    /// Calls whose own id stands for a result that the provider stores. They are never edited, but can go whole.
+    pub hosted: Vec<Part<'d>>,
     pub links: Links<'d>,
     /// Tokens in the text that stand for attached media, and outlive any redaction.
     pub media_tokens: &'static [&'static str],
@@ -34,6 +43,7 @@ impl<'d> Layout<'d> {
     pub(super) fn new(root: Node<'d>) -> Self {
         Self {
             root,
+            rows: Vec::new(),
             order: Order::Alternating,
             turns: Vec::new(),
             texts: Vec::new(),
@@ -44,10 +54,20 @@ impl<'d> Layout<'d> {
             citations: Vec::new(),
             sources: Vec::new(),
             searches: Vec::new(),
+            stored: Vec::new(),
+            hosted: Vec::new(),
             links: Links::default(),
             media_tokens: &[],
             is_indexed: false,
             uninspected: Vec::new(),
+        }
+    }
+
+    /// The bytes that a receipt covers when the record holds further conversations: its value, or its rows, one a line.
+    pub fn own_text(&self) -> Cow<'d, str> {
+        match self.rows[..] {
+            [] => self.root.raw().into(),
+            _ => self.rows.iter().map(|row| row.raw()).collect::<Vec<_>>().join("\n").into(),
         }
     }
 }
@@ -91,16 +111,41 @@ pub enum Hold<'d> {
     Aside,
     /// It lies in this signed block or citation list, which is never edited but can go whole.
     Within(Node<'d>),
-    /// It is signed, and can go only with its turn.
+    /// It is signed or lies in the operator's message, and can go only with its turn.
     Frozen,
 }
 
+/// Where a text lies. It need not fill its string, so spans are placed through the methods and not through `node`.
 #[derive(Clone, Copy)]
 pub struct TextNode<'d> {
     pub node: Node<'d>,
+    /// Where the text starts in the string.
+    pub start: u32,
+    /// From there on the string is a file in base64, and the text is that file's.
+    pub is_encoded: bool,
     pub hold: Hold<'d>,
     /// Its own turn, or else the first one that the model sees after it.
     pub first_reader: usize,
+}
+
+impl TextNode<'_> {
+    /// Where `span` of the text lies in the string.
+    pub fn in_string(&self, span: Range<usize>) -> Range<usize> {
+        let length = self.node.as_str().map_or(0, str::len);
+        let place =
+            |at: usize| (self.start as usize + if self.is_encoded { (4 * at).div_ceil(3) } else { at }).min(length);
+        place(span.start)..place(span.end)
+    }
+
+    /// The JSON Pointer of the record's own string around the text, and where `span` lies in that string.
+    pub fn locate(&self, span: Range<usize>) -> (String, Range<usize>) {
+        self.node.locate(self.in_string(span))
+    }
+
+    /// Where `span` of the text lies in the record's bytes.
+    pub fn record_range(&self, span: Range<usize>) -> Range<usize> {
+        self.node.record_range(self.in_string(span))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -113,8 +158,8 @@ pub struct Part<'d> {
 pub struct CallNodes<'d> {
     /// The call, its results, and their copies.
     pub parts: Vec<Part<'d>>,
-    /// It carries the signature that the other calls of its turn rely on.
-    pub signs_turn: bool,
+    /// The call before it whose thought signature it relies on.
+    pub signer: Option<usize>,
 }
 
 #[derive(Clone, Copy)]

@@ -58,6 +58,7 @@ pub(super) fn classify(key: &str, value: Node<'_>, block: Block) -> Member {
         ("output" | "outputs" | "result" | "results" | "response" | "error" | "error_text", Call | Block::Result) => {
             Member::Output
         }
+        ("metadata", Call) if value.parent().and_then(Node::key) == Some("state") => Member::Output,
         ("tools" | "functions" | "dynamic_tools", _) => Member::Definitions,
         ("tool_calls" | "invalid_tool_calls" | "tool_call_chunks" | "function_call" | "tool_invocations", _) => {
             Member::Calls
@@ -71,8 +72,32 @@ pub(super) fn classify(key: &str, value: Node<'_>, block: Block) -> Member {
             Member::Remark
         }
         _ if key.ends_with("_id") || key.ends_with("_ids") || key.ends_with("_uuid") => Member::Identifier,
+        _ if is_retrieved(key) => Member::Attached,
         _ => Member::Other,
     }
+}
+
+/// Whether applications keep under `key` what they looked up for the model.
+pub(super) fn is_retrieved(key: &str) -> bool {
+    matches!(
+        key,
+        "page_content"
+            | "documents"
+            | "docs"
+            | "context"
+            | "contexts"
+            | "passages"
+            | "chunks"
+            | "snippets"
+            | "excerpts"
+            | "knowledge"
+            | "memory"
+            | "memories"
+            | "references"
+            | "sources"
+            | "attachments"
+    ) || ["retriev", "grounding", "rag_"].iter().any(|start| key.starts_with(start))
+        || ["_documents", "_docs", "_results", "_chunks", "_passages", "_memories"].iter().any(|end| key.ends_with(end))
 }
 
 /// A bit for each key that decides what a model is shown. Parsers disagree on which of two counts.

@@ -4,7 +4,7 @@ use super::blocks::{self, Block};
 use super::calls::Label;
 use super::layout::{Hold, Place};
 use super::roles::Role;
-use super::{Builder, Hints, Scope, Site, gemini, langchain, openai_responses};
+use super::{Builder, Hints, Scope, Site, gemini, gemini_interactions, langchain, openai_responses, opencode, rows};
 use crate::json::{Kind, Node, same_key, snake_case};
 use crate::vocabulary::Speaker;
 
@@ -20,6 +20,9 @@ fn header<'d>(message: Node<'d>, hints: &Hints) -> (Option<&'d str>, Node<'d>) {
     }
     if let Some((role, fields)) = langchain::header(message) {
         return (Some(role), fields);
+    }
+    if let Some(role) = opencode::role(message) {
+        return (Some(role), message);
     }
     if let Some(inner) = message.get("message").filter(|inner| inner.get_str("role").is_some()) {
         return (inner.get_str("role"), inner);
@@ -49,6 +52,7 @@ pub(super) fn is_message(value: Node<'_>, hints: &Hints) -> bool {
     role.is_some_and(|role| has_text() || is_mapped(role))
         || (value.get_str("from").is_some() && value.get_str("value").is_some() && value.get("to").is_none())
         || openai_responses::is_item(value)
+        || gemini_interactions::is_step(value)
 }
 
 pub(super) fn speaker(message: Node<'_>, hints: &Hints) -> Speaker {
@@ -65,11 +69,6 @@ fn parse<'d>(message: Node<'d>, hints: &Hints) -> (Role, Block, Node<'d>) {
     }
 }
 
-/// For a message that is stored as a row, the conversation that it belongs to.
-pub(super) fn conversation_key(message: Node<'_>) -> Option<Node<'_>> {
-    message.get_any(&["conversation_id", "session_id", "thread_id", "chat_id"])
-}
-
 impl<'d> Builder<'d, '_> {
     /// Reads the system prompt, the tools and the messages of a request.
     pub(super) fn request(&mut self, site: Site<'d>) {
@@ -78,12 +77,12 @@ impl<'d> Builder<'d, '_> {
         }
         // Among items that are no messages one message must stay, or the list would no longer be known as one.
         let hints = self.hints;
-        let mut needs_anchor = !site.messages().all(|item| is_message(item.opened(), hints));
-        let mut last = None;
-        for message in site.messages() {
-            let is_anchor = needs_anchor && is_message(message.opened(), hints);
+        let mut needs_anchor = !site.messages().all(|item| rows::message_of(item, hints).is_some());
+        let (mut last, shared) = (None, self.shared);
+        for message in site.messages().take_while(|_| !shared.is_spent()) {
+            let is_anchor = needs_anchor && rows::message_of(message, hints).is_some();
             needs_anchor &= !is_anchor;
-            self.message(message, if is_anchor { Place::Pinned } else { Place::Listed });
+            self.row(message, if is_anchor { Place::Pinned } else { Place::Listed });
             last = Some(message);
         }
         if last.is_some_and(|last| last.get_any(super::tree::PARENT_KEYS).is_some()) {
@@ -103,7 +102,9 @@ impl<'d> Builder<'d, '_> {
                     self.claim_data(value, Scope::outside(Speaker::Description));
                 }
                 "prompt_variables" => self.claim_data(value, Scope::outside(Speaker::User)),
-                "previous_response_id" | "cached_content" if value.kind() == Kind::String => {
+                "previous_response_id" | "previous_interaction_id" | "cached_content"
+                    if value.kind() == Kind::String =>
+                {
                     self.layout.uninspected.push((value, "remote"));
                 }
                 _ => {}
@@ -127,7 +128,7 @@ impl<'d> Builder<'d, '_> {
     /// Reads a message with its own speaker, as a copy or quotation under `scope`.
     pub(super) fn quoted(&mut self, message: Node<'d>, scope: Scope<'d>) {
         let parsed = parse(message.opened(), self.hints);
-        self.read_message(message, parsed, Scope { speaker: parsed.0.speaker(), ..scope });
+        self.read_message(message, parsed, Scope { speaker: self.voice(parsed.0.speaker()), ..scope });
     }
 
     /// Reads a prompt or an answer that is a bare text.
@@ -139,8 +140,9 @@ impl<'d> Builder<'d, '_> {
     /// Reads messages that answer the list, as one branch after its last turn.
     pub(super) fn replies(&mut self, messages: impl Iterator<Item = Node<'d>>) {
         let first = self.transcript.turns.len();
-        for message in messages {
-            self.message(message, Place::Apart);
+        let shared = self.shared;
+        for message in messages.take_while(|_| !shared.is_spent()) {
+            self.row(message, Place::Apart);
         }
         if let (Some(turn), Some(_)) = (self.transcript.turns.get_mut(first), self.last_listed) {
             turn.parent = self.last_listed;

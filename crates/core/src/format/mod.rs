@@ -8,25 +8,33 @@ mod bedrock;
 mod blocks;
 mod builder;
 mod calls;
+mod carried;
 mod chatgpt_export;
 mod claude_code;
 mod claude_export;
 mod codex;
+mod duplicates;
 mod gemini;
+mod gemini_interactions;
 mod langchain;
 mod layout;
 mod members;
 mod message;
+mod opaque;
 mod open_webui;
 mod openai_batch;
 mod openai_chat;
 mod openai_preference;
 mod openai_responses;
+mod opencode;
+mod openhands;
 mod otel_genai;
 mod plain;
 mod roles;
+mod rows;
 mod search;
 mod sharegpt;
+mod text_file;
 mod tree;
 mod vercel_ui;
 mod walk;
@@ -39,11 +47,13 @@ use crate::error::Error;
 use crate::json::Node;
 use crate::transcript::Transcript;
 use crate::vocabulary::Speaker;
+pub(crate) use blocks::item_ids;
 use builder::{Builder, Scope};
-pub use layout::{Branch, Citations, Hold, Layout, Order, Part, Place};
+pub use layout::{Branch, Citations, Hold, Layout, Order, Part, Place, TextNode};
 use search::Site;
+pub(crate) use text_file::TextFile;
 
-/// The format of a record that holds no conversation. Its strings are scanned and it is kept.
+/// The format of a record that holds no conversation. It is scanned as a document.
 pub const UNKNOWN: &str = "unknown";
 
 struct Format {
@@ -61,6 +71,8 @@ const FORMATS: &[Format] = &[
     open_webui::FORMAT,
     claude_code::FORMAT,
     codex::FORMAT,
+    openhands::FORMAT,
+    opencode::FORMAT,
     openai_batch::FORMAT,
     openai_preference::FORMAT,
     otel_genai::FORMAT,
@@ -68,6 +80,7 @@ const FORMATS: &[Format] = &[
     sharegpt::FORMAT,
     vercel_ui::FORMAT,
     gemini::FORMAT,
+    gemini_interactions::FORMAT,
     openai_responses::FORMAT,
     bedrock::FORMAT,
     anthropic::FORMAT,
@@ -110,7 +123,7 @@ pub fn read<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>
 pub fn is_message(value: Node<'_>, hints: &Hints) -> bool {
     match &hints.messages_pointer {
         Some(pointer) => pointer.is_empty(),
-        None => is_log_line(value) || message::is_message(value.opened(), hints),
+        None => is_log_line(value) || rows::message_of(value, hints).is_some(),
     }
 }
 
@@ -120,11 +133,11 @@ pub fn line_group(line: Node<'_>, hints: &Hints) -> Option<String> {
     let key = || match &hints.id_pointer {
         _ if is_log_line(line) => None,
         Some(pointer) => line.select(pointer).pop(),
-        None => message::conversation_key(line),
+        None => rows::conversation_key(line),
     };
     is_message(line, hints).then(|| key().map(|key| key.raw().to_owned()).unwrap_or_default())
 }
 
 fn is_log_line(line: Node<'_>) -> bool {
-    claude_code::is_line(line) || codex::is_line(line)
+    claude_code::is_line(line) || codex::is_line(line) || openhands::is_event(line)
 }

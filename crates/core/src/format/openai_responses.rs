@@ -67,12 +67,20 @@ pub(super) fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     bind_reasoning(builder, |item| item);
 }
 
-/// A reasoning item and the item after it are valid only together.
+/// A reasoning item and the item after it are valid only together. The further items of that reply need it too, if
+/// they have the ids by which the provider can tell.
 pub(super) fn bind_reasoning<'d>(builder: &mut Builder<'d, '_>, item_of: impl Fn(Node<'d>) -> Node<'d>) {
-    for next in 1..builder.layout.turns.len() {
-        let is_reasoning = kind(item_of(builder.layout.turns[next - 1].node)) == "reasoning";
-        if is_reasoning && builder.transcript.turns[next].role == Speaker::Assistant {
-            builder.layout.bonds.push((next - 1, next));
+    let mut reasoning = None;
+    for turn in 0..builder.layout.turns.len() {
+        let item = item_of(builder.layout.turns[turn].node);
+        reasoning = reasoning.filter(|_| builder.transcript.turns[turn].role == Speaker::Assistant);
+        match reasoning {
+            Some(first) if first + 1 == turn => builder.layout.bonds.extend([(first, turn), (turn, first)]),
+            Some(first) if item.get("id").is_some() => builder.layout.bonds.push((first, turn)),
+            _ => {}
+        }
+        if matches!(&*kind(item), "reasoning" | "thought") {
+            reasoning = Some(turn);
         }
     }
 }

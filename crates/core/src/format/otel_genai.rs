@@ -117,7 +117,12 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     }
 
     for (event, role, fields) in message_events(span) {
-        let scope = builder.turn(fields, Role::or_untrusted(Some(role), builder.hints).speaker(), Place::Apart);
+        let role = Role::or_untrusted(Some(role), builder.hints);
+        let mut scope = builder.turn(fields, role.speaker(), Place::Apart);
+        if role == Role::Result {
+            let id = attribute(fields, "id").and_then(Node::as_str);
+            scope.call = Some(builder.answered_call(Label { id, name: None }));
+        }
         for (_, value) in attributes(fields).filter(|(key, _)| matches!(*key, "content" | "message")) {
             builder.walk(value.opened(), scope);
             builder.mark(value);
@@ -126,7 +131,9 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
         builder.mark(event);
     }
 
-    let label = Label { id: Some("call"), name: attribute(span, "gen_ai.tool.name").and_then(Node::as_str) };
+    let in_title = || span.parent()?.get_str("name")?.strip_prefix("execute_tool ");
+    let name = attribute(span, "gen_ai.tool.name").and_then(Node::as_str).or_else(in_title);
+    let label = Label { id: Some("call"), name };
     for arguments in all(Content::Arguments) {
         let scope = builder.turn(arguments, Speaker::Assistant, Place::Apart);
         let scope = builder.call(arguments, label, scope);
@@ -170,9 +177,8 @@ fn read_spelled_out<'d>(builder: &mut Builder<'d, '_>, message: Node<'d>, place:
         for (key, value) in attributes(unwrapped(part)) {
             match key {
                 "type" | "id" | "name" => builder.tool_name(Some(value), scope),
-                "content" if kind == "blob" && value.as_str().is_some_and(|blob| !blob.contains(' ')) => {
-                    builder.layout.uninspected.push((value, "media"));
-                    builder.note_content(scope);
+                "content" if kind == "blob" => {
+                    builder.opaque(value, "media", scope);
                     builder.mark(value);
                 }
                 "content" | "response" if value.kind() == Kind::String => builder.claim(value, scope),
@@ -186,9 +192,27 @@ fn read_spelled_out<'d>(builder: &mut Builder<'d, '_>, message: Node<'d>, place:
 fn read_numbered<'d>(builder: &mut Builder<'d, '_>, fields: &[(&'d str, Node<'d>)], usual_role: &str) {
     let field = |end: &str| fields.iter().find(|(name, _)| name.ends_with(end)).map(|entry| entry.1);
     let role = field("role").and_then(Node::as_str).unwrap_or(usual_role);
-    let speaker = Role::or_untrusted(Some(role), builder.hints).speaker();
-    let scope = builder.turn(field("content").unwrap_or(fields[0].1), speaker, Place::Apart);
+    let role = Role::or_untrusted(Some(role), builder.hints);
+    let mut turn = builder.turn(field("content").unwrap_or(fields[0].1), role.speaker(), Place::Apart);
+    if role == Role::Result {
+        let [id, name] = ["tool_call_id", "name"].map(|end| field(end).and_then(Node::as_str));
+        turn.call = Some(builder.answered_call(Label { id, name }));
+    }
+    // The fields of a call are named `tool_calls.NUMBER.…`.
+    let number_of = |name: &'d str| name.strip_prefix("tool_calls.")?.split('.').next();
+    let mut labels: BTreeMap<&str, Label<'d>> = BTreeMap::new();
+    for (number, name, value) in fields.iter().filter_map(|&(name, value)| Some((number_of(name)?, name, value))) {
+        let label = labels.entry(number).or_default();
+        match name.rsplit('.').next() {
+            Some("id") => label.id = value.as_str(),
+            Some("name") => label.name = value.as_str(),
+            _ => {}
+        }
+    }
+    let calls: BTreeMap<_, _> =
+        labels.into_iter().map(|(key, label)| (key, builder.open_call(label, turn.turn))).collect();
     for &(name, value) in fields {
+        let scope = Scope { call: number_of(name).map(|number| calls[number]).or(turn.call), ..turn };
         match name.rsplit('.').next() {
             Some("content" | "text") => builder.claim(value, scope),
             Some("role" | "id" | "name" | "type" | "tool_call_id") => builder.tool_name(Some(value), scope),

@@ -23,9 +23,9 @@ impl Role {
         // LangChain uses class names such as `AIMessageChunk`.
         let name = name.strip_suffix("Chunk").unwrap_or(name);
         Some(match snake_case(name.strip_suffix("Message").unwrap_or(name), &mut [0; 48]) {
-            "user" | "human" => Self::Speaks(Speaker::User),
+            "user" | "human" | "user_input" => Self::Speaks(Speaker::User),
             "assistant" | "gpt" | "ai" | "model" | "bot" | "chatgpt" | "chatbot" | "bard" | "bing" | "gemini"
-            | "claude" => Self::Speaks(Speaker::Assistant),
+            | "claude" | "model_output" => Self::Speaks(Speaker::Assistant),
             "system" | "developer" => Self::Speaks(Speaker::System),
             "function_call" | "tool_call" => Self::Call,
             "tool" | "function" | "observation" | "ipython" | "tool_result" | "tool_response" | "function_response" => {

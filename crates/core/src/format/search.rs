@@ -2,9 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::builder::Claimed;
-use super::message::{self, conversation_key, is_message};
-use super::{Builder, Conversation, FORMATS, Format, Hints, Place, Scope, UNKNOWN};
+use super::builder::{Shared, Standing};
+use super::message::{self, is_message};
+use super::rows::{self, conversation_key};
+use super::{Builder, Conversation, FORMATS, Format, Hints, Place, Scope, UNKNOWN, openai_responses};
 use crate::error::Error;
 use crate::json::{Kind, Node, NodeId, snake_case};
 use crate::vocabulary::Speaker;
@@ -33,7 +34,7 @@ pub(super) struct Site<'d> {
 
 impl<'d> Site<'d> {
     pub fn at(root: Node<'d>, hints: &Hints) -> Self {
-        let is_list = |list: &Node<'_>| list.items().any(|item| is_message(item.opened(), hints));
+        let is_list = |list: &Node<'_>| list.items().any(|item| rows::message_of(item, hints).is_some());
         let list = match root.kind() {
             Kind::Array => Some(root).filter(is_list),
             _ => LIST_KEYS.iter().filter_map(|key| root.get(key)).map(Node::opened).find(is_list),
@@ -64,88 +65,142 @@ impl<'d> Site<'d> {
 
 struct Search<'d, 'h> {
     hints: &'h Hints,
-    claimed: &'h Claimed,
+    shared: &'h Shared,
     found: Vec<Builder<'d, 'h>>,
     /// See `Builder::inner`.
     inner: FxHashSet<NodeId>,
 }
 
 pub(super) fn conversations<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>, Error> {
-    let claimed = Claimed::default();
-    let mut search = Search { hints, claimed: &claimed, found: Vec::new(), inner: FxHashSet::default() };
+    let shared = Shared::new(record);
+    let mut search = Search { hints, shared: &shared, found: Vec::new(), inner: FxHashSet::default() };
     match &hints.messages_pointer {
         Some(pointer) => {
             for list in record.select(pointer).into_iter().map(Node::opened).filter(|list| list.kind() == Kind::Array) {
                 let site = Site { root: list, list: Some(list) };
-                search.read(Site { root: site.holder().unwrap_or(list), ..site });
+                search.read(Site { root: site.holder().unwrap_or(list), ..site }, Standing::Own);
             }
         }
-        None => search.visit(record, false),
+        None => search.visit(record, Setting { is_reply: false, is_beside: false, standing: Standing::Own }),
     }
     let root = record.opened();
     if search.found.is_empty() {
-        let empty = root.get("messages").map(Node::opened).filter(|list| list.raw().starts_with('['));
-        if let Some(list) = empty.filter(|list| list.items().next().is_none()) {
-            search.read(Site { root, list: Some(list) });
+        let is_empty = |list: &Node<'_>| list.kind() == Kind::Array && list.items().next().is_none();
+        if let Some(list) = Some(root.get("messages").map_or(root, Node::opened)).filter(is_empty) {
+            search.read(Site { root, list: Some(list) }, Standing::Own);
         }
     }
     if search.found.is_empty() {
-        search.found.push(Builder::new(UNKNOWN, root, hints, &claimed));
+        let mut document = Builder::new(UNKNOWN, root, hints, &shared);
+        document.claim_data(record, Scope::outside(Speaker::Tool));
+        search.found.push(document);
     }
     search.share_out(record);
+    shared.within_limit()?;
     search.found.into_iter().map(Builder::finish).collect()
+}
+
+/// Whether one of the words of `key` is among `words`.
+pub(super) fn has_word(key: &str, words: &[&str]) -> bool {
+    snake_case(key, &mut [0; 48]).split(['_', '.']).any(|word| words.contains(&word))
 }
 
 /// Whether a member holds what a model answered to the request beside it.
 fn is_reply_key(key: &str) -> bool {
-    matches!(
-        snake_case(key, &mut [0; 48]),
-        "output"
-            | "outputs"
-            | "output.value"
-            | "response"
-            | "completion"
-            | "choices"
-            | "candidates"
-            | "result"
-            | "reply"
-            | "chosen"
-            | "rejected"
-    )
+    has_word(key, &["output", "outputs", "response", "resp", "completion", "reply", "answer"])
+        || matches!(
+            snake_case(key, &mut [0; 48]),
+            "choices" | "candidates" | "steps" | "result" | "chosen" | "rejected"
+        )
 }
 
-impl<'d> Search<'d, '_> {
-    /// With `is_reply`, what the assistant says here continues the last conversation found.
-    fn visit(&mut self, node: Node<'d>, is_reply: bool) {
+/// Whether the string at `node` is where an application keeps a request or a history, and not someone's text.
+fn is_store(node: Node<'_>) -> bool {
+    const WORDS: &[&str] = &[
+        "messages",
+        "contents",
+        "conversation",
+        "conversations",
+        "history",
+        "chat",
+        "transcript",
+        "request",
+        "input",
+        "inputs",
+        "params",
+    ];
+    let mut keys = node.ancestors().take(3).filter_map(Node::key).filter(|&key| key != "stringValue");
+    match keys.next() {
+        Some("value") => {
+            node.ancestors().take(3).any(|pair| pair.get_str("key").is_some_and(|key| has_word(key, WORDS)))
+        }
+        Some("body") => node.parent().is_some_and(|line| line.get("custom_id").is_some()),
+        Some(key) => has_word(key, WORDS),
+        None => true,
+    }
+}
+
+/// What the values around a point of the search say about it.
+#[derive(Clone, Copy)]
+struct Setting {
+    /// What the assistant says here continues the last conversation found.
+    is_reply: bool,
+    /// It is a member of a conversation.
+    is_beside: bool,
+    standing: Standing,
+}
+
+impl<'d, 'h> Search<'d, 'h> {
+    fn visit(&mut self, node: Node<'d>, mut setting: Setting) {
         let root = node.opened();
-        if !matches!(root.kind(), Kind::Array | Kind::Object) || self.claimed.borrow().contains(&node.id()) {
+        if !matches!(root.kind(), Kind::Array | Kind::Object) || self.shared.is_claimed(node) || self.shared.is_spent()
+        {
             return;
+        }
+        if node.kind() == Kind::String && !is_store(node) {
+            let is_quoted = setting.is_beside && !setting.is_reply;
+            setting.standing = setting.standing.max(if is_quoted { Standing::Quoted } else { Standing::Unvouched });
         }
         let mut site = Site::at(root, self.hints);
         let stands_alone = site.list.is_none() && is_message(root, self.hints);
         if stands_alone {
             site.list = Some(root);
         }
-        let unread = site.messages().find(|message| !self.claimed.borrow().contains(&message.id()));
+        let unread = site.messages().find(|&message| !self.shared.is_claimed(message));
         let answers = |message| !matches!(message::speaker(message, self.hints), Speaker::User | Speaker::System);
         let before = self.found.len();
         match (unread, self.found.last_mut()) {
             _ if self.inner.contains(&root.id()) => {}
-            (Some(first), Some(last)) if stands_alone || (is_reply && answers(first)) => last.replies(site.messages()),
-            (None, _) => self.read(Site { list: None, ..site }),
-            (Some(_), _) => self.read(site),
+            (Some(first), Some(last)) if stands_alone || (setting.is_reply && answers(first)) => {
+                let own = std::mem::replace(&mut last.standing, setting.standing);
+                last.replies(site.messages());
+                last.standing = own;
+            }
+            (None, _) => self.read(Site { list: None, ..site }, setting.standing),
+            (Some(_), _) => self.read(site, setting.standing),
         }
         if stands_alone {
             return;
         }
-        root.items().for_each(|item| self.visit(item, is_reply));
+        setting.is_beside |= self.found.len() > before;
+        root.items().for_each(|item| self.visit(item, setting));
         for (_, value) in root.entries().filter(|(key, _)| !is_reply_key(key)) {
-            self.visit(value, is_reply);
+            self.visit(value, setting);
         }
-        let is_reply = is_reply || self.found.len() > before;
-        for (_, value) in root.entries().filter(|(key, _)| is_reply_key(key)) {
-            self.visit(value, is_reply);
+        setting.is_reply |= self.found.len() > before;
+        for (key, value) in root.entries().filter(|(key, _)| is_reply_key(key)) {
+            self.visit(value, setting);
+            let is_whole_answer = ["response", "completion", "reply", "answer", "output"].contains(&key);
+            if is_whole_answer && value.opened().kind() == Kind::String && !self.shared.is_claimed(value) {
+                self.found[before..].last_mut().into_iter().for_each(|last| last.bare_turn(value, Speaker::Assistant));
+            }
         }
+    }
+
+    fn builder(&self, format: &Format, root: Node<'d>, standing: Standing) -> Builder<'d, 'h> {
+        let mut builder = Builder::new(format.name, root, self.hints, self.shared);
+        builder.standing = standing;
+        builder
     }
 
     fn recognise(&self, site: Site<'d>) -> Option<&'static Format> {
@@ -157,12 +212,12 @@ impl<'d> Search<'d, '_> {
         })
     }
 
-    fn read(&mut self, site: Site<'d>) {
+    fn read(&mut self, site: Site<'d>, standing: Standing) {
         let Some(format) = self.recognise(site) else { return };
-        if format.is_dialect && self.read_rows(format, site) {
+        if format.is_dialect && self.read_rows(format, site, standing) {
             return;
         }
-        let mut builder = Builder::new(format.name, site.root, self.hints, self.claimed);
+        let mut builder = self.builder(format, site.root, standing);
         (format.read)(site, &mut builder);
         if let (Some(list), Some(turn)) = (site.list, builder.layout.turns.first_mut()) {
             let is_alone = turn.node.id() == list.id();
@@ -174,26 +229,19 @@ impl<'d> Search<'d, '_> {
     }
 
     /// Reads a table of messages, in which each row names its conversation.
-    fn read_rows(&mut self, format: &Format, site: Site<'d>) -> bool {
+    fn read_rows(&mut self, format: &Format, site: Site<'d>, standing: Standing) -> bool {
         let key = |row: Node<'d>| self.id(site, Some(row)).or_else(|| conversation_key(row));
         let Some(first) = site.messages().next().and_then(key) else { return false };
         if site.messages().filter_map(key).all(|other| other.raw() == first.raw()) {
             return false;
         }
-        let (mut groups, mut current): (Vec<(Node<'d>, Vec<Node<'d>>)>, _) = (Vec::new(), first);
-        let mut positions = FxHashMap::default();
-        for row in site.messages() {
-            current = key(row).unwrap_or(current);
-            let position = *positions.entry(current.raw()).or_insert(groups.len());
-            groups.extend((position == groups.len()).then(|| (current, Vec::new())));
-            groups[position].1.push(row);
-        }
-        for (id, rows) in groups {
-            let mut builder = Builder::new(format.name, site.list.unwrap_or(site.root), self.hints, self.claimed);
-            for row in rows {
-                builder.message(row, Place::Listed);
-            }
-            builder.id = Some(id);
+        let (groups, is_interleaved) = rows::group(site.messages(), first, key);
+        for group in groups.into_iter().take_while(|_| !self.shared.is_spent()) {
+            let mut builder = self.builder(format, site.list.unwrap_or(site.root), standing);
+            builder.rows(group, is_interleaved);
+            openai_responses::bind_reasoning(&mut builder, |row| {
+                rows::message_of(row, self.hints).unwrap_or(row).opened()
+            });
             self.found.push(builder);
         }
         true
@@ -219,7 +267,7 @@ impl<'d> Search<'d, '_> {
                 }
             }
             // A conversation that holds others keeps what they leave of it.
-            for builder in self.found.iter_mut().rev() {
+            for builder in self.found.iter_mut().rev().filter(|builder| builder.layout.rows.is_empty()) {
                 builder.claim(builder.layout.root, Scope::outside(Speaker::Metadata));
             }
         }

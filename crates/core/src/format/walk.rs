@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::blocks::{self, Block};
 use super::layout::{Hold, Part};
 use super::members::{self, Member};
+use super::opaque::is_prose;
 use super::{Builder, Scope};
 use crate::error::Error;
 use crate::json::{Kind, Node, snake_case};
@@ -17,11 +18,6 @@ use crate::wording::mask;
 fn may_hold_language(name: &str) -> bool {
     name.len() >= 24
         || (name.len() >= 6 && !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte)))
-}
-
-/// Media and signatures are ASCII, and hold no spaces.
-fn is_prose(node: Node<'_>) -> bool {
-    node.as_str().is_some_and(|text| text.contains(' ') || !text.is_ascii())
 }
 
 impl<'d> Builder<'d, '_> {
@@ -41,7 +37,7 @@ impl<'d> Builder<'d, '_> {
                 if scope.shape == Shape::Prose {
                     self.note_content(scope);
                 }
-                self.data(opened, scope);
+                self.data(opened, if self.may_be_retrieved(scope) { scope.spoken_by(Speaker::Tool) } else { scope });
             }
             Kind::Null | Kind::Scalar => {}
         }
@@ -72,9 +68,8 @@ impl<'d> Builder<'d, '_> {
         // A call with no arguments and an empty result still needs a place for a finding.
         let names_call = |name: &str| self.transcript.calls.last().is_some_and(|call| std::ptr::eq(call.name, name));
         match node.as_str() {
-            Some(name) if may_hold_language(name) || names_call(name) => {
-                self.text(node, scope.shaped(Shape::Identifier))
-            }
+            Some(name) if names_call(name) => self.text(node, scope.shaped(Shape::Identifier)),
+            Some(name) if may_hold_language(name) => self.fixed_text(node, scope),
             Some(_) => {}
             None if node.kind() == Kind::Array => node.items().for_each(|item| self.identifier(item, scope)),
             None => self.data(node, scope),
@@ -90,8 +85,12 @@ impl<'d> Builder<'d, '_> {
     }
 
     pub(super) fn block(&mut self, node: Node<'d>, block: Block, mut scope: Scope<'d>) {
+        if scope.is_detachable() && scope.call.is_none() {
+            self.note_stored(node, scope);
+        }
         match block {
             Block::Call | Block::Result => {
+                let is_own = scope.is_detachable() && scope.call.is_none();
                 let (label, name) = blocks::label(node);
                 scope =
                     if block == Block::Call { self.call(node, label, scope) } else { self.result(node, label, scope) };
@@ -99,8 +98,12 @@ impl<'d> Builder<'d, '_> {
                 if block == Block::Result && node.get_str("type") == Some("web_search_tool_result") {
                     self.layout.searches.push(Part { node, turn: scope.turn });
                 }
-                if let (Some(call), Some(_)) = (scope.call, node.get("thought_signature")) {
-                    self.layout.calls[call].signs_turn = true;
+                if is_own && block == Block::Call && blocks::has_thought_signature(node) {
+                    self.open_calls.signer = scope.call;
+                }
+                if is_own && blocks::is_hosted(node) && self.is_listed_block(node, scope) {
+                    self.layout.hosted.push(Part { node, turn: scope.turn });
+                    scope.hold = Hold::Within(node);
                 }
             }
             Block::Sealed if scope.is_detachable() && self.is_listed_block(node, scope) => {
@@ -118,9 +121,25 @@ impl<'d> Builder<'d, '_> {
                 self.note_content(scope);
                 scope = scope.spoken_by(Speaker::Tool);
             }
+            // Bedrock's guardrails take a source in a block of text.
+            Block::Other if node.list("qualifiers").any(|it| it.as_str() == Some("grounding_source")) => {
+                scope = scope.spoken_by(Speaker::Tool);
+            }
             Block::Media | Block::Custom | Block::Message | Block::Text | Block::Remote | Block::Other => {}
         }
         self.members(node, block, scope);
+    }
+
+    /// Notes what the AI SDK's parts say about their neighbours.
+    fn note_stored(&mut self, node: Node<'d>, scope: Scope<'d>) {
+        if node.get_str("type") == Some("step-start") {
+            self.open_calls.signer = None;
+        }
+        let has_id = || blocks::item_ids(node).next().is_some() && self.is_listed_block(node, scope);
+        let is_new = |list: &Node<'_>| self.layout.stored.last().is_none_or(|last| last.node.id() != list.id());
+        if let Some(list) = node.parent().filter(|list| is_new(list) && has_id()) {
+            self.layout.stored.push(Part { node: list, turn: scope.turn });
+        }
     }
 
     fn is_listed_block(&self, node: Node<'d>, scope: Scope<'d>) -> bool {
@@ -131,7 +150,8 @@ impl<'d> Builder<'d, '_> {
     fn members(&mut self, node: Node<'d>, block: Block, scope: Scope<'d>) {
         let (mut buffer, mut seen, mut repeated) = ([0; 48], 0, 0);
         let is_metadata = scope.speaker == Speaker::Metadata;
-        let is_result = scope.speaker == Speaker::Tool && scope.call.is_some();
+        let is_foreign = scope.speaker == Speaker::Tool;
+        let is_result = is_foreign && scope.call.is_some();
         for (key, value) in node.entries() {
             // The keys of the operator's message are no part of its prompt.
             if may_hold_language(key) && scope.speaker != Speaker::System {
@@ -152,14 +172,15 @@ impl<'d> Builder<'d, '_> {
                 continue;
             }
             let member = match members::classify(name, value, block) {
-                // LangChain's retrieved documents are known by this key wherever they lie.
-                _ if name == "page_content" => Member::Attached,
+                Member::Attached if members::is_retrieved(name) => Member::Attached,
                 // Outside a message a key's name says little about its value.
                 Member::Opaque(_) | Member::Attached | Member::Citations | Member::Data if is_metadata => Member::Other,
                 Member::Body | Member::Remark if is_metadata => Member::Other,
                 // The ids in a tool's own records pair nothing.
                 Member::Identifier if block == Block::Other && is_result && name != "type" => Member::Data,
-                Member::Opaque(_) if block == Block::Other && is_result && is_prose(value) => Member::Data,
+                Member::Opaque(_) if block == Block::Other && is_foreign && value.as_str().is_some_and(is_prose) => {
+                    Member::Data
+                }
                 member => member,
             };
             self.member(member, value, (node, block), scope);
@@ -169,13 +190,7 @@ impl<'d> Builder<'d, '_> {
     fn member(&mut self, member: Member, value: Node<'d>, (owner, block): (Node<'d>, Block), scope: Scope<'d>) {
         match member {
             Member::Identifier => self.identifier(value, scope),
-            Member::Opaque(what) => {
-                if what != "encrypted" {
-                    self.note_content(scope);
-                }
-                self.layout.uninspected.push((value, what));
-                self.words_in_opaque(value, scope.shaped(Shape::Identifier));
-            }
+            Member::Opaque(what) => self.opaque(value, what, scope),
             Member::Body => self.walk(value, scope.shaped(Shape::Prose)),
             Member::Remark => self.walk(value, scope.beside().shaped(Shape::Prose)),
             Member::Details => self.members(value, block, scope),
@@ -185,7 +200,7 @@ impl<'d> Builder<'d, '_> {
             }
             Member::Output => self.output(value, scope.spoken_by(Speaker::Tool)),
             Member::Attached => self.walk(value, scope.spoken_by(Speaker::Tool).shaped(Shape::Field)),
-            Member::Definitions => self.data(value, scope.spoken_by(Speaker::Description).aside()),
+            Member::Definitions => self.data(value, scope.defining()),
             Member::Calls if value.kind() == Kind::Object => self.block(value, Block::Call, scope),
             Member::Calls if value.kind() == Kind::Array => {
                 for call in value.items() {
@@ -212,15 +227,6 @@ impl<'d> Builder<'d, '_> {
             Kind::Array if node.items().all(is_block) => self.walk(node, scope),
             _ => self.data(node, scope),
         }
-    }
-
-    /// A key's name must not hide prose from the scan.
-    fn words_in_opaque(&mut self, node: Node<'d>, scope: Scope<'d>) {
-        if is_prose(node) {
-            self.text(node, scope);
-        }
-        node.entries().for_each(|(_, value)| self.words_in_opaque(value.key_node(), scope));
-        node.values().for_each(|child| self.words_in_opaque(child, scope));
     }
 
     /// Some parsers ignore letter case, so two spellings that disagree count too, unless they are only metadata.

@@ -10,10 +10,11 @@ mod splice;
 mod tests;
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use typed_arena::Arena;
 
 use crate::offsets::OffsetMap;
 pub use node::{Node, NodeId, same_key, snake_case};
@@ -22,6 +23,8 @@ pub use splice::Splices;
 
 /// JSON in strings is opened this many levels deep; deeper JSON is scanned as text.
 const MAX_LAYERS: usize = 6;
+/// A layer costs as much memory as this many values.
+const VALUES_PER_LAYER: usize = 10;
 
 struct Layer<'a> {
     source: Cow<'a, str>,
@@ -34,17 +37,20 @@ struct Layer<'a> {
 impl Layer<'_> {
     #[inline]
     fn string(&self, slot: &parse::Slot) -> &str {
-        match slot.unescaped {
-            (start, end) if start < end => &self.tape.unescaped[start as usize..end as usize],
+        match slot.unescaped() {
+            range if !range.is_empty() => &self.tape.unescaped[range],
             _ => &self.source[slot.start as usize + 1..slot.end as usize - 1],
         }
     }
 }
 
 pub struct Document<'a> {
+    /// In the order of their hosts.
     layers: Vec<Layer<'a>>,
     /// Built only for strings that are edited or reported.
     escape_maps: RefCell<FxHashMap<NodeId, OffsetMap>>,
+    /// Texts that were decoded from its strings.
+    decoded: OnceCell<Arena<u8>>,
 }
 
 impl<'a> Document<'a> {
@@ -53,14 +59,16 @@ impl<'a> Document<'a> {
         if u32::try_from(source.len()).is_err() {
             return Err(SyntaxError { offset: u32::MAX as usize, cause: "passed the limit of 4 GiB" });
         }
-        let tape = parse::read(source, sequence)?;
+        let limit = parse::value_limit(source.len());
+        let tape = parse::read(source, sequence, limit)?;
+        let mut left = limit.saturating_sub(tape.slots.len());
         let mut layers = vec![Layer { source: source.into(), tape, host: None, depth: 0 }];
         let mut current = 0;
         while current < layers.len() {
-            open_embedded(&mut layers, current);
+            open_embedded(&mut layers, current, &mut left)?;
             current += 1;
         }
-        Ok(Self { layers, escape_maps: RefCell::default() })
+        Ok(Self { layers, escape_maps: RefCell::default(), decoded: OnceCell::new() })
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -76,14 +84,15 @@ impl<'a> Document<'a> {
     }
 }
 
-fn open_embedded(layers: &mut Vec<Layer<'_>>, current: usize) {
+/// `left` is how many more values the record may hold.
+fn open_embedded(layers: &mut Vec<Layer<'_>>, current: usize, left: &mut usize) -> Result<(), SyntaxError> {
     let depth = layers[current].depth + 1;
     if depth > MAX_LAYERS {
-        return;
+        return Ok(());
     }
     for index in 0..layers[current].tape.slots.len() {
         let slot = &layers[current].tape.slots[index];
-        if slot.kind != Kind::String {
+        if slot.kind() != Kind::String {
             continue;
         }
         let text = layers[current].string(slot);
@@ -93,11 +102,17 @@ fn open_embedded(layers: &mut Vec<Layer<'_>>, current: usize) {
         if !matches!((first, last), (b'{', b'}') | (b'[', b']') | (b'"', b'"')) {
             continue;
         }
-        if let Ok(tape) = parse::read(text, false) {
-            let host = Some(NodeId { layer: current as u32, index: index as u32 });
-            let layer = Layer { source: text.to_owned().into(), tape, host, depth };
-            layers[current].tape.slots[index].embedded = layers.len() as u32;
-            layers.push(layer);
+        match parse::read(text, false, *left) {
+            Ok(tape) => {
+                *left = left.saturating_sub(tape.slots.len() + VALUES_PER_LAYER);
+                let host = Some(NodeId { layer: current as u32, index: index as u32 });
+                let layer = Layer { source: text.to_owned().into(), tape, host, depth };
+                layers[current].tape.slots[index].set_holds_json();
+                layers.push(layer);
+            }
+            Err(error) if error.cause == parse::TOO_MANY_VALUES => return Err(SyntaxError { offset: 0, ..error }),
+            Err(_) => {}
         }
     }
+    Ok(())
 }

@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::Document;
 use super::parse::{Kind, Slot, key_bit};
 
+/// Every finding has a pointer, so a long key must not be repeated in each.
+const MAX_POINTER_BYTES: usize = 1024;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId {
     pub(super) layer: u32,
@@ -72,7 +75,7 @@ impl<'d> Node<'d> {
 
     #[inline]
     pub fn kind(self) -> Kind {
-        self.slot().kind
+        self.slot().kind()
     }
 
     /// Where the value lies in the source of its layer.
@@ -88,16 +91,22 @@ impl<'d> Node<'d> {
     #[inline]
     pub fn as_str(self) -> Option<&'d str> {
         let slot = self.slot();
-        (slot.kind == Kind::String).then(|| self.document.layers[self.id.layer as usize].string(slot))
+        (slot.kind() == Kind::String).then(|| self.document.layers[self.id.layer as usize].string(slot))
+    }
+
+    /// Keeps a copy of `text` for as long as the document lives.
+    pub fn keep(self, text: &str) -> &'d str {
+        self.document.decoded.get_or_init(Default::default).alloc_str(text)
     }
 
     /// The JSON inside this string, however often it was encoded; else the value itself.
     #[inline]
     pub fn opened(self) -> Self {
-        match self.slot().embedded {
-            0 => self,
-            layer => Self { id: NodeId { layer, index: 0 }, ..self }.opened(),
+        if !self.slot().holds_json() {
+            return self;
         }
+        let layer = self.document.layers.partition_point(|layer| layer.host < Some(self.id)) as u32;
+        Self { id: NodeId { layer, index: 0 }, ..self }.opened()
     }
 
     /// The string whose JSON this value is part of.
@@ -124,7 +133,7 @@ impl<'d> Node<'d> {
     pub fn is_key(self) -> bool {
         self.parent().filter(|parent| parent.kind() == Kind::Object).is_some_and(|parent| {
             let (index, before) = (self.id.index - 1, self.at(self.id.index - 1).slot());
-            index == parent.id.index || before.parent != parent.id.index || before.ordinal != self.slot().ordinal
+            index == parent.id.index || before.parent != parent.id.index || before.ordinal() != self.slot().ordinal()
         })
     }
 
@@ -137,11 +146,11 @@ impl<'d> Node<'d> {
     #[inline]
     fn children(self, kind: Kind) -> impl Iterator<Item = Self> + Clone + use<'d> {
         let step = 1 + u32::from(kind == Kind::Object);
-        let end = if self.kind() == kind { self.slot().next } else { 0 };
+        let end = if self.kind() == kind { self.slot().next(self.id.index) } else { 0 };
         let mut index = self.id.index + step;
         std::iter::from_fn(move || {
             let child = (index < end).then(|| self.at(index))?;
-            index = child.slot().next + step - 1;
+            index = child.slot().next(index) + step - 1;
             Some(child)
         })
     }
@@ -169,20 +178,20 @@ impl<'d> Node<'d> {
     pub fn get(self, name: &str) -> Option<Self> {
         // Recognition asks for many keys that are absent, so most are ruled out by a bit.
         let wanted = name.bytes().next()?;
-        if self.slot().key_bits & key_bit(name.as_bytes()) == 0 { None } else { self.find(name, wanted) }
+        if self.slot().key_bits() & key_bit(name.as_bytes()) == 0 { None } else { self.find(name, wanted) }
     }
 
     fn find(self, name: &str, wanted: u8) -> Option<Self> {
         let layer = &self.document.layers[self.id.layer as usize];
-        let (slots, end, mut index) = (&layer.tape.slots, self.slot().next, self.id.index + 2);
+        let (slots, end, mut index) = (&layer.tape.slots, self.slot().next(self.id.index), self.id.index + 2);
         while index < end {
             let (key, value) = (&slots[index as usize - 1], &slots[index as usize]);
             let first = layer.source.as_bytes()[key.start as usize + 1];
             let is_candidate = first.to_ascii_lowercase() == wanted || first == b'\\';
-            if is_candidate && value.kind != Kind::Null && same_key(layer.string(key), name) {
+            if is_candidate && value.kind() != Kind::Null && same_key(layer.string(key), name) {
                 return Some(self.at(index));
             }
-            index = value.next + 1;
+            index = value.next(index) + 1;
         }
         None
     }
@@ -214,7 +223,7 @@ impl<'d> Node<'d> {
             let name = token.replace("~1", "/").replace("~0", "~");
             let is_named = |child: &Self| match child.key() {
                 Some(key) => key == name,
-                None => name.parse() == Ok(child.slot().ordinal),
+                None => name.parse() == Ok(child.slot().ordinal()),
             };
             let children = nodes.into_iter().flat_map(|node| node.opened().values());
             children.filter(|child| token == "*" || is_named(child)).collect()
@@ -238,18 +247,20 @@ impl<'d> Node<'d> {
         }
     }
 
-    /// The JSON Pointer of this value, or of the record's own string around it.
+    /// The JSON Pointer of this value, or of the record's own string around it. One that would be too long stops early.
     pub fn pointer(self) -> String {
-        if let Some(host) = self.host() {
-            return host.pointer();
+        let path: Vec<Self> = self.ancestors().filter(|node| node.id.layer == 0 && node.id.index > 0).collect();
+        let mut pointer = String::new();
+        for node in path.into_iter().rev() {
+            let is_member = node.parent().is_some_and(|parent| parent.kind() == Kind::Object);
+            let key = is_member.then(|| if node.is_key() { node } else { node.key_node() }).and_then(Self::as_str);
+            if pointer.len() + key.map_or(0, str::len) >= MAX_POINTER_BYTES {
+                break;
+            }
+            pointer.push('/');
+            pointer +=
+                &key.map_or_else(|| node.slot().ordinal().to_string(), |key| key.replace('~', "~0").replace('/', "~1"));
         }
-        let Some(parent) = self.parent() else { return String::new() };
-        let token = if parent.kind() == Kind::Array {
-            self.slot().ordinal.to_string()
-        } else {
-            let key = if self.is_key() { self } else { self.key_node() };
-            key.as_str().unwrap_or_default().replace('~', "~0").replace('/', "~1")
-        };
-        format!("{}/{token}", parent.pointer())
+        pointer
     }
 }

@@ -1,10 +1,18 @@
 //! The span reader: JSON plus Python's `NaN` and `Infinity` and lone surrogate escapes.
 
+use std::ops::Range;
+
 use super::escape;
 use crate::swar;
 
 /// Arrays and objects may nest this deep.
 pub const MAX_DEPTH: usize = 256;
+pub(super) const TOO_MANY_VALUES: &str = "more keys and values than the limit of a million plus one for every 6 bytes";
+
+/// How many keys and values a record of `length` bytes may hold, those in its strings included. An ordinal has 28 bits.
+pub(super) fn value_limit(length: usize) -> usize {
+    (1_000_000 + length / 6).min(1 << 28)
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -19,20 +27,59 @@ pub enum Kind {
 /// One value or key. A container's descendants follow it, each key just before its value.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Slot {
-    pub kind: Kind,
     pub start: u32,
     pub end: u32,
-    /// The slot after this value's last descendant.
-    pub next: u32,
     pub parent: u32,
-    /// Position among the parent's items.
-    pub ordinal: u32,
-    /// Where an escaped string lies in `Tape::unescaped`; empty when it has no escape.
-    pub unescaped: (u32, u32),
-    /// The layer that holds this string's own JSON, or 0.
-    pub embedded: u32,
-    /// For an object, the `key_bit` of each of its keys; every bit, if one is escaped.
-    pub key_bits: u32,
+    /// Position among the parent's items, above three bits of `Kind` and one that says whether a string holds JSON.
+    tagged_ordinal: u32,
+    /// For a container, the slot after its last descendant and the `key_bit` of each of its keys (every bit, if one
+    /// is escaped). For a string with escapes, where it lies in `Tape::unescaped`.
+    extra: (u32, u32),
+}
+
+const HOLDS_JSON: u32 = 8;
+
+impl Slot {
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        match self.tagged_ordinal & 7 {
+            0 => Kind::Object,
+            1 => Kind::Array,
+            2 => Kind::String,
+            3 => Kind::Null,
+            _ => Kind::Scalar,
+        }
+    }
+
+    pub fn ordinal(&self) -> u32 {
+        self.tagged_ordinal >> 4
+    }
+
+    /// The slot after this one, which is at `index`, and its descendants.
+    #[inline]
+    pub fn next(&self, index: u32) -> u32 {
+        if matches!(self.kind(), Kind::Object | Kind::Array) { self.extra.0 } else { index + 1 }
+    }
+
+    #[inline]
+    pub fn key_bits(&self) -> u32 {
+        if self.kind() == Kind::Object { self.extra.1 } else { 0 }
+    }
+
+    /// For a string. Empty when it has no escape.
+    #[inline]
+    pub fn unescaped(&self) -> Range<usize> {
+        self.extra.0 as usize..self.extra.1 as usize
+    }
+
+    #[inline]
+    pub fn holds_json(&self) -> bool {
+        self.tagged_ordinal & HOLDS_JSON != 0
+    }
+
+    pub fn set_holds_json(&mut self) {
+        self.tagged_ordinal |= HOLDS_JSON;
+    }
 }
 
 /// A bit that depends on a key's first and last byte, in either case, and so is the same for all its spellings.
@@ -56,9 +103,9 @@ pub struct SyntaxError {
 }
 
 /// Reads one value or, with `sequence`, whitespace-separated values as the items of one array.
-pub(super) fn read(source: &str, sequence: bool) -> Result<Tape, SyntaxError> {
+pub(super) fn read(source: &str, sequence: bool, limit: usize) -> Result<Tape, SyntaxError> {
     let slots = Vec::with_capacity((source.len() / 24).clamp(4, 4096));
-    let mut reader = Reader { source, at: 0, tape: Tape { slots, unescaped: String::new() } };
+    let mut reader = Reader { source, limit, at: 0, tape: Tape { slots, unescaped: String::new() } };
     if sequence {
         reader.open(Kind::Array, 0, 0);
         let mut ordinal = 0;
@@ -73,11 +120,17 @@ pub(super) fn read(source: &str, sequence: bool) -> Result<Tape, SyntaxError> {
             return reader.fail("unexpected text after the value");
         }
     }
+    // Growth leaves up to half of a large buffer unused.
+    if reader.tape.slots.len() > 1 << 16 {
+        reader.tape.slots.shrink_to_fit();
+    }
     Ok(reader.tape)
 }
 
 struct Reader<'a> {
     source: &'a str,
+    /// Of slots.
+    limit: usize,
     at: usize,
     tape: Tape,
 }
@@ -112,8 +165,7 @@ impl Reader<'_> {
     #[inline]
     fn open(&mut self, kind: Kind, parent: u32, ordinal: u32) -> u32 {
         let start = self.at as u32;
-        let slot =
-            Slot { kind, start, end: start, next: 0, parent, ordinal, unescaped: (0, 0), embedded: 0, key_bits: 0 };
+        let slot = Slot { start, end: start, parent, tagged_ordinal: ordinal << 4 | kind as u32, extra: (0, 0) };
         self.tape.slots.push(slot);
         self.tape.slots.len() as u32 - 1
     }
@@ -122,7 +174,10 @@ impl Reader<'_> {
     fn close(&mut self, index: u32) {
         let next = self.tape.slots.len() as u32;
         let slot = &mut self.tape.slots[index as usize];
-        (slot.end, slot.next) = (self.at as u32, next);
+        slot.end = self.at as u32;
+        if matches!(slot.kind(), Kind::Object | Kind::Array) {
+            slot.extra.0 = next;
+        }
     }
 
     fn value(&mut self, parent: u32, ordinal: u32, depth: usize) -> Result<(), SyntaxError> {
@@ -133,6 +188,9 @@ impl Reader<'_> {
             Some(b'n') => Kind::Null,
             _ => Kind::Scalar,
         };
+        if self.tape.slots.len() >= self.limit {
+            return self.fail(TOO_MANY_VALUES);
+        }
         let index = self.open(kind, parent, ordinal);
         match kind {
             Kind::Object | Kind::Array => self.members(index, kind == Kind::Object, depth + 1)?,
@@ -160,7 +218,7 @@ impl Reader<'_> {
                     self.string(key)?;
                     self.close(key);
                     let is_escaped = self.tape.unescaped.len() > unescaped;
-                    self.tape.slots[index as usize].key_bits |=
+                    self.tape.slots[index as usize].extra.1 |=
                         if is_escaped { u32::MAX } else { key_bit(&self.source.as_bytes()[first..self.at - 1]) };
                     if self.peek() != Some(b':') {
                         return self.fail("expected a colon");
@@ -200,7 +258,7 @@ impl Reader<'_> {
         }
         if self.tape.unescaped.len() > begin {
             self.tape.unescaped.push_str(&self.source[copied..self.at]);
-            self.tape.slots[index as usize].unescaped = (begin as u32, self.tape.unescaped.len() as u32);
+            self.tape.slots[index as usize].extra = (begin as u32, self.tape.unescaped.len() as u32);
         }
         self.at += 1;
         Ok(())

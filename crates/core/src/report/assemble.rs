@@ -88,7 +88,7 @@ fn turn_spans(report: &Report, conversation: &Conversation<'_>) -> BTreeMap<usiz
     let texts = conversation.transcript.texts.iter().zip(&conversation.layout.texts);
     let mut texts: Vec<_> = texts.filter(|(text, _)| text.turn.is_some_and(|turn| later.contains(&turn))).collect();
     texts.sort_by_key(|(text, _)| (text.shape == Shape::Prose, text.text.len()));
-    let texts = texts.iter().filter_map(|(text, at)| Some((text.turn?, at.node.record_range(0..text.text.len()))));
+    let texts = texts.iter().filter_map(|(text, at)| Some((text.turn?, at.record_range(0..text.text.len()))));
     let flags = report.security_flags.iter().rev();
     // Of several spans for one turn, the last stays.
     let mut spans = BTreeMap::new();
@@ -103,7 +103,7 @@ fn security_flag(
     action: Treatment,
     with_excerpt: bool,
 ) -> SecurityFlag {
-    let (text, node) = (&conversation.transcript.texts[finding.text], conversation.layout.texts[finding.text].node);
+    let (text, node) = (&conversation.transcript.texts[finding.text], conversation.layout.texts[finding.text]);
     let (pointer, span) = node.locate(finding.span.clone());
     let excerpt = with_excerpt.then(|| {
         let record_span = node.record_range(finding.span.clone());

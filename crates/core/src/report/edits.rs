@@ -22,7 +22,7 @@ pub(crate) fn list<'d>(conversation: &Conversation<'d>, edits: &Edits, splices: 
         }
         if !splices.is_removed(node) {
             list.extend(edits.redactions.get(&number).into_iter().flatten().map(|range| {
-                let (pointer, span) = node.locate(range.clone());
+                let (pointer, span) = place.locate(range.clone());
                 Edit { kind: Change::Redacted, index, pointer, span: Some([span.start, span.end]), key: node.is_key() }
             }));
             continue;
@@ -30,7 +30,7 @@ pub(crate) fn list<'d>(conversation: &Conversation<'d>, edits: &Edits, splices: 
         let value = node.ancestors().take_while(|&around| splices.is_removed(around)).last().unwrap_or(node);
         // A value within a string has no pointer of its own, so each of its texts is given by its span.
         if value.ancestors().any(|around| around.opened().id() != around.id() && around.id() != value.id()) {
-            let span = node.locate(0..text.text.len()).1;
+            let span = place.locate(0..text.text.len()).1;
             list.push(Edit { span: Some([span.start, span.end]), ..whole(Change::Removed, index, node) });
         } else if last_removed.replace(value.id()) != Some(value.id()) {
             list.push(whole(Change::Removed, index, value));

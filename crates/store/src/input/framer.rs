@@ -10,6 +10,8 @@ use unplant_core::json::Document;
 
 /// A message list may start with a header or a message that lacks a field, so several elements are tried.
 const PROBED_ELEMENTS: usize = 8;
+/// An array that starts with that many values in fewer bytes is one document, not a table with a report for each.
+const MIN_TABLE_BYTES: usize = 256;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct Framer<'h> {
@@ -200,15 +202,15 @@ impl<'h> Framer<'h> {
                 return Ok(false);
             }
             if !is_no_conversation(&element, self.hints) {
-                break;
+                return Ok(true);
             }
             from = self.window.run(scanner.at, is_space)?;
             if from > self.limit || self.window.get(from)? != Some(b',') {
-                break;
+                return Ok(true);
             }
             from += 1;
         }
-        Ok(true)
+        Ok(from >= MIN_TABLE_BYTES)
     }
 
     fn scan_element(&mut self, from: usize) -> Result<(Scanner, Scan), Stop> {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::framer::Framer;
+use super::table::Table;
 use super::{Frame, Place, Record, Source, Stop, is_no_conversation, too_large};
 use unplant_core::format::{self, Hints};
 use unplant_core::json::Document;
@@ -11,12 +12,14 @@ use unplant_core::json::Document;
 pub struct Reader<'h> {
     framer: Framer<'h>,
     group: Option<Group>,
+    table: Table,
     ready: VecDeque<Frame>,
 }
 
-struct Group {
-    key: String,
-    record: Record,
+/// Consecutive lines of one conversation.
+pub(super) struct Group {
+    pub key: String,
+    pub record: Record,
     /// Lines that were left out. They follow the conversation.
     broken: Vec<Record>,
     /// The last line was one of those.
@@ -34,7 +37,12 @@ enum Line {
 impl<'h> Reader<'h> {
     /// A record of more than `limit` bytes comes back with a fault.
     pub fn new(source: Source, limit: usize, hints: &'h Hints) -> Self {
-        Self { framer: Framer::new(source, limit, hints), group: None, ready: VecDeque::new() }
+        Self {
+            framer: Framer::new(source, limit, hints),
+            group: None,
+            table: Table::new(limit),
+            ready: VecDeque::new(),
+        }
     }
 
     /// The next frame, or None at the end. Unless it `may_wait`, it uses only what it has already read.
@@ -43,7 +51,7 @@ impl<'h> Reader<'h> {
             self.framer.window.may_wait = may_wait;
             match (self.framer.next()?, &mut self.group) {
                 (None, None) => return Ok(None),
-                (None, Some(_)) => self.close(),
+                (None, Some(_)) => self.end_table(),
                 (Some(Frame::Glue(glue)), Some(group)) => group.record.after.extend(glue),
                 (Some(Frame::Record(record)), _) if record.place == Place::TopLevel => self.admit(record),
                 (frame, _) => return Ok(frame),
@@ -67,7 +75,7 @@ impl<'h> Reader<'h> {
                 self.group = Some(Group { key, record: line, broken: Vec::new(), is_after_gap: false });
             }
             (Line::Whole | Line::Broken, _) => {
-                self.close();
+                self.end_table();
                 self.ready.push_back(Frame::Record(line));
             }
         }
@@ -90,19 +98,52 @@ impl<'h> Reader<'h> {
     }
 
     fn close(&mut self) {
-        if let Some(Group { record, broken, .. }) = self.group.take() {
-            self.ready.extend([record].into_iter().chain(broken).map(Frame::Record));
+        if let Some(group) = self.group.take() {
+            self.table.add(group, &mut self.ready);
         }
+    }
+
+    fn end_table(&mut self) {
+        self.close();
+        self.table.end(&mut self.ready);
     }
 }
 
 impl Group {
+    /// Takes in the group that directly follows it in the input.
+    pub fn absorb(&mut self, later: Self) {
+        let fault = later.record.fault.clone();
+        self.append(later.record, later.key);
+        self.broken.extend(later.broken);
+        self.is_after_gap = later.is_after_gap;
+        if let Some(fault) = self.record.fault.take().or(fault) {
+            self.refuse(fault);
+        }
+    }
+
+    /// The bytes that it holds.
+    pub fn size(&self) -> usize {
+        self.record.bytes.len() + self.record.after.len() + self.broken.len() * size_of::<Record>()
+    }
+
+    pub fn into_frames(self) -> impl Iterator<Item = Frame> {
+        [self.record].into_iter().chain(self.broken).map(Frame::Record)
+    }
+
+    pub fn refuse(&mut self, fault: String) {
+        self.record.refuse(fault);
+        self.record.after.truncate(2);
+        self.broken.clear();
+    }
+
     fn append(&mut self, line: Record, key: String) {
         let record = &mut self.record;
         record.bytes.append(&mut record.after);
         if std::mem::take(&mut self.is_after_gap) {
             record.gaps.push((record.bytes.len(), line.start));
         }
+        let offset = record.bytes.len();
+        record.gaps.extend(line.gaps.iter().map(|&(at, position)| (offset + at, position)));
         record.bytes.extend(line.bytes);
         record.after = line.after;
         if self.key.is_empty() {
@@ -126,9 +167,7 @@ impl Group {
         let held = self.record.bytes.len().max(self.record.after.len());
         let notes = self.broken.len() * size_of::<Record>();
         if self.record.fault.is_some() || held > limit || notes > limit.max(1 << 20) {
-            self.record.refuse(too_large(limit));
-            self.record.after.truncate(2);
-            self.broken.clear();
+            self.refuse(too_large(limit));
         }
     }
 }

@@ -6,6 +6,7 @@ mod framer;
 mod group;
 mod scan;
 mod source;
+mod table;
 #[cfg(test)]
 mod tests;
 mod window;
@@ -24,7 +25,7 @@ pub enum Frame {
     Record(Record),
 }
 
-/// One JSON value, or the lines that form one conversation.
+/// One JSON value, or the lines of one conversation and of those that interrupt it.
 #[derive(Debug, Default)]
 pub struct Record {
     /// The comma and spacing that precede an array element.

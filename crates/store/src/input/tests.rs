@@ -130,6 +130,13 @@ fn lines_are_grouped_by_their_key() {
     let (a, b) = (row("a"), row("b"));
     let first = format!("{a}\n{MESSAGE}\n\0\0{{\"note\": 1}}\n\n{a}");
     assert_outline(&format!("{first}\n{b}\n{CHAT}\n{b}\n"), &[(1, &first), (6, &b), (7, CHAT), (8, &b)]);
+
+    let rows = |keys: &str| keys.split(' ').map(row).collect::<Vec<_>>().join("\n");
+    assert_outline(
+        &rows("a b c d c b e f e f g g"),
+        &[(1, &rows("a")), (2, &rows("b c d c b")), (7, &rows("e f e f")), (11, &rows("g g"))],
+    );
+    assert_outline(&rows("a b a b a b a b c"), &[(1, "!"), (9, &rows("c"))]);
 }
 
 #[test]

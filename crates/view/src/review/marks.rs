@@ -55,12 +55,12 @@ pub(super) fn place(report: &Report, conversation: &Conversation<'_>) -> Option<
     let flagged = report.security_flags.iter().map(|flag| flag.index);
     let turns: FxHashSet<Option<usize>> = flagged.chain(report.edits.iter().map(|edit| edit.index)).collect();
     let places = (0..texts.len()).filter(|&text| turns.contains(&texts[text].turn)).map(|text| {
-        let (pointer, span) = nodes[text].node.locate(0..0);
+        let (pointer, span) = nodes[text].locate(0..0);
         (mask(&pointer), span.start, text)
     });
     let places = Places(places.collect());
     let passage = |text: usize, [start, end]: [usize; 2]| {
-        let outer = |at: usize| nodes[text].node.locate(at..at).1.start;
+        let outer = |at: usize| nodes[text].locate(at..at).1.start;
         let fits = outer(0) <= start && start <= end && end <= outer(texts[text].text.len());
         fits.then(|| (text, preimage(texts[text].text, start..end, outer)))
     };

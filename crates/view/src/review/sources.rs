@@ -142,7 +142,7 @@ impl<'a> Seeker<'a> {
         let document = Document::parse(text, record.place == Place::Sequence).ok()?;
         let conversations = format::read(document.root(), self.hints).ok()?;
         for (position, conversation) in (first_position..).zip(&conversations) {
-            let own = if conversations.len() == 1 { text } else { conversation.layout.root.raw() };
+            let own = if conversations.len() == 1 { text.into() } else { conversation.layout.own_text() };
             let mut is_missing = |&index: &usize| {
                 let entry = &mut self.entries[index];
                 let Some(timeline) = timeline::draw(conversation, &entry.report, self.hides_prompts) else {
@@ -156,7 +156,7 @@ impl<'a> Seeker<'a> {
                 self.timeline_bytes += entry.timeline.as_ref().map_or(0, |json| json.get().len());
                 false
             };
-            retain(&mut wanted.by_hash, hex::encode(Sha256::digest(own)), &mut is_missing);
+            retain(&mut wanted.by_hash, hex::encode(Sha256::digest(own.as_bytes())), &mut is_missing);
             retain(&mut wanted.by_position, position, &mut is_missing);
         }
         Some(conversations.len())

@@ -1,0 +1,78 @@
+//! Tables of messages, in which each row names its conversation.
+
+use rustc_hash::FxHashMap;
+
+use super::builder::Standing;
+use super::message::is_message;
+use super::search::has_word;
+use super::{Builder, Hints, Place, Scope};
+use crate::json::{Kind, Node};
+use crate::vocabulary::Speaker;
+
+pub(super) fn conversation_key(row: Node<'_>) -> Option<Node<'_>> {
+    row.get_any(&["conversation_id", "session_id", "thread_id", "chat_id"])
+}
+
+/// The message that `row` is or, if it names its conversation, that one of its cells holds as a JSON string.
+pub(super) fn message_of<'d>(row: Node<'d>, hints: &Hints) -> Option<Node<'d>> {
+    let cell = || {
+        let has_key = conversation_key(row).is_some() || hints.id_pointer.is_some();
+        let cells = row.values().filter(|cell| has_key && cell.kind() == Kind::String);
+        let mut messages = cells.filter(|cell| is_message(cell.opened(), hints));
+        // A row with a request and a reply is an exchange of its own.
+        messages.next().filter(|_| row.kind() == Kind::Object && messages.next().is_none())
+    };
+    if is_message(row.opened(), hints) { Some(row) } else { cell() }
+}
+
+/// The rows of one conversation.
+pub(super) struct Group<'d> {
+    pub id: Node<'d>,
+    pub rows: Vec<Node<'d>>,
+}
+
+/// The conversations of a table in the order in which they start, and whether any is interrupted by another.
+/// A row with no key goes with the one before it.
+pub(super) fn group<'d>(
+    rows: impl Iterator<Item = Node<'d>>,
+    first: Node<'d>,
+    key: impl Fn(Node<'d>) -> Option<Node<'d>>,
+) -> (Vec<Group<'d>>, bool) {
+    let (mut groups, mut positions) = (Vec::new(), FxHashMap::default());
+    let (mut id, mut is_interleaved) = (first, false);
+    for row in rows {
+        id = key(row).unwrap_or(id);
+        let position = *positions.entry(id.raw()).or_insert(groups.len());
+        groups.extend((position == groups.len()).then(|| Group { id, rows: Vec::new() }));
+        groups[position].rows.push(row);
+        is_interleaved |= position + 1 < groups.len();
+    }
+    (groups, is_interleaved)
+}
+
+impl<'d> Builder<'d, '_> {
+    /// Reads an item of a message list as the next turn.
+    pub(super) fn row(&mut self, row: Node<'d>, place: Place) {
+        let message = message_of(row, self.hints).unwrap_or(row);
+        if message.id() == row.id() {
+            self.message(row, place);
+            return;
+        }
+        let own = self.standing;
+        if !message.key().is_some_and(|column| has_word(column, &["message", "msg", "item"])) {
+            self.standing = own.max(Standing::Unvouched);
+        }
+        let scope = self.message_in(row, message, place);
+        self.standing = own;
+        self.claim(row, Scope { turn: scope.turn, ..Scope::outside(Speaker::Metadata) });
+    }
+
+    /// With `keeps_ends`, the first and last rows stay, so that a drop leaves the conversations in their order.
+    pub(super) fn rows(&mut self, Group { id, rows }: Group<'d>, keeps_ends: bool) {
+        for (index, &row) in rows.iter().enumerate() {
+            let is_end = index == 0 || index + 1 == rows.len();
+            self.row(row, if keeps_ends && is_end { Place::Pinned } else { Place::Listed });
+        }
+        (self.id, self.layout.rows) = (Some(id), rows);
+    }
+}
