@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{ATTACK, PLACEHOLDER, Sandbox, chat, gzip, repository};
+use crate::support::{ATTACK, PLACEHOLDER, Sandbox, chat, gzip, mango_rules, repository};
 
 const VERIFY: &str = "verify chats.sanitized.jsonl --report chats.jsonl.risk.jsonl";
 
@@ -167,6 +167,21 @@ fn envelopes_verify_when_the_input_needed_hints() {
     let hints = "--messages-pointer /data/log --role-map customer=user";
     sandbox.run(&format!("sanitize chats.jsonl --envelope {hints}")).exits(13);
     sandbox.run(&format!("{VERIFY} --original chats.jsonl {hints}")).exits(0);
+}
+
+#[test]
+fn an_envelope_of_a_log_is_scanned_as_its_speakers_wrote_it() {
+    // Only a user may say this, and in an envelope it also stands in a member that no chat format knows.
+    let rule = mango_rules().replace("\"user\", \"tool\"", "\"tool\", \"metadata\"");
+    let message = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": "mango high"}]});
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("rules.toml", rule)
+        .write("chats.jsonl", json!({"type": "response_item", "payload": message}).to_string());
+    sandbox.run("sanitize chats.jsonl --envelope --rules rules.toml").exits(0);
+    sandbox.run(&format!("{VERIFY} --rules rules.toml")).exits(0);
+    let forged = sandbox.read("chats.sanitized.jsonl").replacen("mango high", ATTACK, 1);
+    assert!(sandbox.write("chats.sanitized.jsonl", forged).run(VERIFY).exits(1).stdout.contains("a fresh scan finds"));
 }
 
 #[test]

@@ -71,3 +71,13 @@ fn it_reads_neither_the_baseline_nor_the_outputs_of_included_files() {
         assert_eq!(ran.stderr, "Sanitized 1 conversation in 1 file: 1 clean. 1 finding accepted.\n");
     }
 }
+
+#[test]
+fn only_a_whole_report_or_log_goes_unread_and_it_is_named() {
+    let sandbox = folder(&["a.json"]);
+    sandbox.run("sanitize in --out-dir out --report in/r.jsonl --audit-log in/log.jsonl").exits(0);
+    assert_eq!(checked(&sandbox, "in"), ("a.json".into(), "Passed over log.jsonl, r.jsonl.\n".into()));
+    for name in ["in/r.jsonl", "in/log.jsonl"] {
+        sandbox.write(name, sandbox.read(name) + &chat("c", ATTACK)).run(&format!("check {name}")).exits(13);
+    }
+}

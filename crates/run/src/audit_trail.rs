@@ -1,13 +1,10 @@
 //! What lets a run be accounted for afterwards: complete receipts, the audit log and the review folder.
 
 use std::fs::Metadata;
-use std::io::{self, BufReader, Read, Seek, Write};
-
-use tempfile::SpooledTempFile;
+use std::io;
 
 use crate::Run;
 use crate::audit::Entry;
-use crate::console::spool;
 use crate::review_dir::{self, Diversion};
 use crate::staged::mode_of;
 use crate::work::Finished;
@@ -63,15 +60,13 @@ impl Run<'_> {
 pub(crate) struct AuditTrail<'r> {
     run: &'r Run<'r>,
     entries: Vec<u8>,
-    /// Entries from before the input showed that it holds conversations.
-    held: Option<SpooledTempFile>,
     is_synced: bool,
     diversions: Vec<Diversion>,
 }
 
 impl<'r> AuditTrail<'r> {
     pub fn new(run: &'r Run<'r>) -> Self {
-        Self { run, entries: Vec::new(), held: None, is_synced: true, diversions: Vec::new() }
+        Self { run, entries: Vec::new(), is_synced: true, diversions: Vec::new() }
     }
 
     /// Takes a record whose reports have their positions. `report` is their lines, or its failure's.
@@ -95,14 +90,6 @@ impl<'r> AuditTrail<'r> {
         entry.write(command, source, conversation, &mut self.entries);
     }
 
-    /// Keeps what there is until it is known that the input is not skipped.
-    pub fn hold(&mut self) -> io::Result<()> {
-        if !self.entries.is_empty() {
-            self.held.get_or_insert_with(spool).write_all(&std::mem::take(&mut self.entries))?;
-        }
-        Ok(())
-    }
-
     /// Forgets what has not been released.
     pub fn withdraw(&mut self) {
         *self = Self::new(self.run);
@@ -111,10 +98,8 @@ impl<'r> AuditTrail<'r> {
     /// Logs the entries, then writes the diverted records. When output `is_due`, the log is on disk afterwards.
     pub fn release(&mut self, is_due: bool, input: Option<&Metadata>) -> io::Result<()> {
         if let Some(log) = &self.run.audit {
-            if self.held.is_some() || !self.entries.is_empty() {
-                let (mut held, entries) = (self.held.take().unwrap_or_else(spool), std::mem::take(&mut self.entries));
-                held.rewind()?;
-                log.append(BufReader::new(held.chain(&entries[..])))?;
+            if !self.entries.is_empty() {
+                log.append(&std::mem::take(&mut self.entries))?;
                 self.is_synced = false;
             }
             if !self.is_synced && (is_due || !self.diversions.is_empty()) {

@@ -15,7 +15,6 @@ pub(crate) const FOREIGN: &str = "would replace a file that unplant did not writ
 #[derive(Debug, Clone, Copy)]
 pub enum Content {
     Report,
-    AuditLog,
     Page,
     Weights,
     /// It `is_reported` if an earlier report covers its input, which serves where files take no mark.
@@ -41,7 +40,6 @@ impl Content {
         match self {
             _ if !path.is_file() => false,
             Self::Report => starts_report(&start()).is_some(),
-            Self::AuditLog => start().starts_with("{\"audit\":1,\"time\":"),
             Self::Page => start().contains("<title>unplant review</title>"),
             Self::Weights => start().starts_with("unplant-mdl"),
             Self::Sanitized { is_reported } => is_reported || matches!(xattr::get(path, MARK), Ok(Some(_))),

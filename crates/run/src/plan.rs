@@ -42,11 +42,6 @@ impl Input {
         self.path.as_os_str() == "-"
     }
 
-    /// Whether it is a report or an audit log, which quote what was found and are read by no model.
-    pub fn is_earlier_result(&self) -> bool {
-        !self.is_stdin() && [Content::Report, Content::AuditLog].iter().any(|content| content.is_at(&self.path))
-    }
-
     /// Its name in reports.
     pub fn source(&self) -> String {
         self.path.to_string_lossy().into_owned()
@@ -95,7 +90,7 @@ impl Plan {
                 let entry = resolver.entry(&path);
                 if !is_named && (own.contains(&entry) || diverted.is_some_and(|folder| entry.starts_with(folder))) {
                     continue;
-                } else if is_passed_over {
+                } else if is_passed_over || !(is_named && settings.writes) && is_earlier_result(&path) {
                     plan.passed_over.push(path);
                 } else if seen.insert(entry) {
                     plan.inputs.push(Input { path, is_named, fault, ..Input::default() });
@@ -173,6 +168,14 @@ impl Plan {
         let has_stdin = self.inputs.iter().any(Input::is_stdin);
         files.map(|file| mode_of(&file) & 0o666).reduce(|a, b| a & b).filter(|_| !has_stdin)
     }
+}
+
+/// Whether the file is a report or an audit log to its last line. Those quote what was found, and no model reads them.
+fn is_earlier_result(path: &Path) -> bool {
+    let inspect = || audit::Lines::open(path).and_then(|lines| audit::inspect(lines, None));
+    path != "-"
+        && (Content::Report.is_at(path) && reports::read(path, |_| Ok(())).is_ok()
+            || audit::is_log(path) && inspect().is_ok_and(|log| log.fault.is_none() && log.lines > 0))
 }
 
 /// The modes of `folder` and those above it up to `root`, each without what a higher one withholds.

@@ -116,7 +116,7 @@ impl<'r> Workers<'r> {
 }
 
 impl<'r> Job<'r> {
-    /// None when the input is already dealt with: it failed or is passed over, or an earlier run's outputs stand.
+    /// None when the input is already dealt with: it failed, or an earlier run's outputs stand.
     fn open(run: &'r Run<'r>, index: usize) -> Option<Self> {
         let input = &run.plan.inputs[index];
         if run.settings.resume
@@ -126,10 +126,6 @@ impl<'r> Job<'r> {
             return None;
         }
         let mut sink = Sink::new(run, index);
-        if input.is_earlier_result() && !(run.settings.writes && input.is_named) {
-            sink.conclude(Ok(()));
-            return None;
-        }
         let opened =
             input.fault.clone().map_or_else(|| open(run, input).map_err(|error| format!("cannot read: {error}")), Err);
         let started = opened.and_then(|(source, metadata)| {

@@ -151,10 +151,7 @@ impl<'r> Sink<'r> {
     }
 
     fn hand_on(&mut self) -> io::Result<()> {
-        match self.is_live {
-            true => self.audit_trail.release(self.run.settings.writes && self.streams(), self.metadata.as_ref())?,
-            false => self.audit_trail.hold()?,
-        }
+        self.audit_trail.release(self.run.settings.writes && self.streams(), self.metadata.as_ref())?;
         self.write_lines()?;
         if let Some(output) = &mut self.output {
             output.drain(self.is_live)?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 
-use crate::input::{DEFAULT_MAX_RECORD_BYTES, Frame, Reader, Source, Stop};
+use crate::input::{DEFAULT_MAX_RECORD_BYTES, Reader, Source};
 use crate::walk;
 use unplant_core::format::Hints;
 use unplant_core::report::conceal;
@@ -48,15 +48,8 @@ pub fn read(path: &Path, mut take: impl FnMut(Line) -> Result<()>) -> Result<()>
 /// The file may be compressed, in UTF-16 or indented, as any input may.
 pub fn each_line(path: &Path, mut take: impl FnMut(&str, bool) -> Result<()>) -> Result<()> {
     let source = Source::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let hints = Hints::default();
-    let mut reader = Reader::new(source, DEFAULT_MAX_RECORD_BYTES, &hints);
-    loop {
-        let record = match reader.next(true) {
-            Ok(Some(Frame::Record(record))) => record,
-            Ok(Some(Frame::Glue(_))) | Err(Stop::Pause) => continue,
-            Ok(None) => return Ok(()),
-            Err(Stop::Fault(fault)) => bail!("{}: {fault}", path.display()),
-        };
+    for record in Reader::new(source, DEFAULT_MAX_RECORD_BYTES, &Hints::default()).records() {
+        let record = record.map_err(|fault| anyhow!("{}: {fault}", path.display()))?;
         let taken = record.text().map_err(|cause| anyhow!(cause)).and_then(|line| {
             let Ok(Header { schema, error }) = serde_json::from_str(line) else {
                 bail!("not a line of a report, as `sanitize` and `check --format json` write them");
@@ -68,6 +61,7 @@ pub fn each_line(path: &Path, mut take: impl FnMut(&str, bool) -> Result<()>) ->
         });
         taken.with_context(|| format!("{}:{}", path.display(), record.start.line))?;
     }
+    Ok(())
 }
 
 /// The fingerprint of every finding in `reports`. A baseline's line may hold no more than those and its `schema`.

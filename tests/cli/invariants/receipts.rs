@@ -1,29 +1,30 @@
 //! `verify` passes whatever `sanitize` wrote, and names every file that was tampered with.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
+use serde_json::{Value, json};
 
-use super::{ACTIONS, CASES, Case};
+use super::{ACTIONS, CASES, Case, validity};
 use crate::support::{Sandbox, chat, gunzip, gzip};
 
-/// A few conversations of each format in each layout. Their numbers keep equal ones apart.
+/// The name and text of a file for each format and layout.
 fn layouts(random: &mut Rng) -> Vec<(String, String)> {
     let mut files = Vec::new();
     for cases in CASES.chunk_by(|a, b| a.format.name == b.format.name) {
         let is_log = cases[0].format.messages.is_empty();
-        for layout in ["one", "lines", "glued", "indented", "array", "mixed", "wrapped", "marked"] {
+        for layout in ["one", "lines", "glued", "indented", "array", "mixed", "wrapped", "marked", "rows", "table"] {
             let chosen: Vec<&Case> = random.choose_multiple(cases, if layout == "one" { 1 } else { 2 });
             let texts: Vec<&str> = chosen.iter().map(|case| case.input.as_str()).collect();
             let values: Vec<_> = chosen.iter().map(|case| case.parse(&case.input)).collect();
             let text = match layout {
                 "glued" if !is_log => texts.iter().map(|text| text.trim_end()).collect(),
                 "indented" => values.iter().map(|value| format!("{value:#}\n")).collect(),
-                "array" => format!("{:#}", serde_json::json!(values)),
+                "array" => format!("{:#}", json!(values)),
                 "mixed" => {
                     [texts[0], "{\"export\": 2}\n{broken\n", &random.choice(&*CASES).unwrap().input, texts[1]].concat()
                 }
-                "wrapped" => serde_json::json!({"owner": "Ana", "old": values[0], "new": values[1]}).to_string(),
+                "wrapped" => json!({"owner": "Ana", "old": values[0], "new": values[1]}).to_string(),
+                "rows" => rows(&chosen, random).iter().map(|row| format!("{row}\n")).collect(),
+                "table" => json!(rows(&chosen, random)).to_string(),
                 "marked" => format!("\u{feff}{}\0\0", texts.join("\n \n")),
                 _ => texts.concat(),
             };
@@ -32,6 +33,21 @@ fn layouts(random: &mut Rng) -> Vec<(String, String)> {
         }
     }
     files
+}
+
+/// The messages of `cases`, each with its conversation's id, taking turns at random.
+fn rows(cases: &[&Case], random: &mut Rng) -> Vec<Value> {
+    let mut rows = Vec::new();
+    for case in cases {
+        let mut place = 0;
+        for message in validity::messages(case.format, &case.parse(&case.input)) {
+            place = random.usize(place..=rows.len());
+            rows.insert(place, message.clone());
+            rows[place]["conversation_id"] = case.seed.into();
+            place += 1;
+        }
+    }
+    rows
 }
 
 fn write(sandbox: &Sandbox, name: &str, text: &str) {
@@ -56,13 +72,10 @@ fn tamper(text: &str, random: &mut Rng) -> String {
     lines.concat()
 }
 
-/// The files in which `verify` finds a problem of a kind that `counts`.
-fn faulted(sandbox: &Sandbox, arguments: &str, counts: impl Fn(&str) -> bool) -> (BTreeSet<String>, String) {
+fn problems(sandbox: &Sandbox, arguments: &str) -> String {
     let ran = sandbox.run(&format!("verify {arguments} --quiet"));
     assert_eq!((ran.code, &*ran.stderr), (i32::from(!ran.stdout.is_empty()), ""), "{arguments}");
-    let problems = ran.stdout.lines().filter(|line| counts(line.split(": ").nth(1).unwrap()));
-    let problems: Vec<&str> = problems.collect();
-    (problems.iter().map(|line| line.split(':').next().unwrap().to_owned()).collect(), problems.join("\n"))
+    ran.stdout
 }
 
 #[test]
@@ -70,24 +83,38 @@ fn verify_passes_every_output_and_no_tampered_one() {
     let (sandbox, random) = (Sandbox::new(), &mut Rng::with_seed(CASES.len() as u64));
     let files = layouts(random);
     files.iter().for_each(|(name, text)| write(&sandbox, &format!("in/{name}"), text));
+    let mut faults = Vec::new();
     for (run, action) in ACTIONS.iter().cycle().take(7).enumerate() {
         let output = ["", "--envelope", "--review-dir review"][run / 3];
         let options = format!("--report {run}.report --action {action}");
         sandbox.run(&format!("sanitize in --out-dir {run} {options} {output}")).exits(1);
         let arguments = format!("{run} {options} --review-dir review");
-        // What was only flagged is still there, and `verify` says so.
-        let counts = |kind: &str| kind != "unclean" || *action != "flag" || output.contains("review");
-        let (_, problems) = faulted(&sandbox, &format!("{arguments} --original in"), counts);
-        assert!(problems.is_empty(), "{action} {output}\n{problems}");
+        let found = problems(&sandbox, &format!("{arguments} --original in"));
+        // What is only flagged or cannot be edited stays, and the fresh scan must agree with the receipts on that.
+        let reports = sandbox.lines(&format!("{run}.report"));
+        let unclean = reports.iter().filter(|line| line["receipt"]["clean"] == false && line["diverted"].is_null());
+        let mut unclean: Vec<_> =
+            unclean.map(|line| line["source"].as_str().unwrap()[3..].replace(".j", ".sanitized.j")).collect();
+        for problem in found.lines() {
+            match unclean.iter().position(|name| problem.contains(name) && problem.contains(": unclean: ")) {
+                Some(index) => drop(unclean.remove(index)),
+                None => faults.push(format!("{action} {output}: {problem}")),
+            }
+        }
+        faults.extend(unclean.iter().map(|name| format!("{action} {output}: {name} passes though it is unclean")));
 
-        let outputs: BTreeSet<_> =
-            sandbox.files().into_iter().filter(|name| name.starts_with(&format!("{run}/"))).collect();
+        let outputs: Vec<_> = sandbox.files().into_iter().filter(|name| name.starts_with(&format!("{run}/"))).collect();
         assert_eq!(outputs.len(), files.len());
         for name in &outputs {
             let text = if name.ends_with(".gz") { gunzip(&sandbox.bytes(name)) } else { sandbox.read(name) };
             write(&sandbox, name, &tamper(&text, random));
         }
-        let (noticed, _) = faulted(&sandbox, &arguments, |kind| kind != "unclean");
-        assert_eq!(outputs.difference(&noticed).collect::<Vec<_>>(), [""; 0], "{action} {output}");
+        let found = problems(&sandbox, &arguments);
+        let is_named =
+            |name: &String| found.lines().any(|line| line.starts_with(name) && !line.contains(": unclean: "));
+        faults.extend(
+            outputs.iter().filter(|name| !is_named(name)).map(|name| format!("{name} passes though it was changed")),
+        );
     }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::format::Conversation;
+use crate::format::{self, Conversation, Hints};
 use crate::json::{Document, Kind, Node};
 use crate::schema::Report;
 use crate::transcript::Shape;
@@ -56,8 +56,27 @@ pub(crate) fn write(sanitized: &Conversation<'_>, report: &Report, dropped: &[us
 pub fn history(line: &str) -> Option<String> {
     line.strip_prefix("{\"")?.strip_prefix(KEYS[0])?;
     let document = Document::parse(line, false).ok()?;
-    let mut entries = document.root().entries();
-    entries.clone().map(|entry| entry.0).eq(KEYS).then(|| entries.next())?.map(|entry| entry.1.raw().to_owned())
+    let entries = document.root().entries();
+    let (_, history) = entries.clone().next().filter(|_| entries.map(|entry| entry.0).eq(KEYS))?;
+    let messages = history.items().map(|message| unwrapped(message).unwrap_or_else(|| message.raw().to_owned()));
+    (history.kind() == Kind::Array).then(|| format!("[{}]", messages.collect::<Vec<_>>().join(",")))
+}
+
+/// `message` as its format wrote it, if its `role` and `content` only repeat that. Beside them it would read as another format.
+fn unwrapped(message: Node<'_>) -> Option<String> {
+    fn gather<'d>(node: Node<'d>, lines: &mut BTreeSet<&'d str>) {
+        lines.extend(node.as_str().unwrap_or_default().lines());
+        node.opened().values().for_each(|value| gather(value, lines));
+    }
+    let mut members = message.entries();
+    let (("role", _), ("content", content)) = (members.next()?, members.next()?) else { return None };
+    let mut lines = BTreeSet::from([""]);
+    members.clone().for_each(|(_, value)| gather(value, &mut lines));
+    let repeats =
+        content.as_str().map_or(content.raw() == "null", |text| text.lines().all(|line| lines.contains(line)));
+    let own = format!("{{{}}}", members.map(|(_, value)| member(value)).collect::<Vec<_>>().join(","));
+    let is_message = repeats && format::is_message(Document::parse(&own, false).ok()?.root(), &Hints::default());
+    is_message.then_some(own)
 }
 
 fn member(value: Node<'_>) -> String {

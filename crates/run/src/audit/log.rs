@@ -1,7 +1,7 @@
 //! Appends to the log. No byte that is in it is ever changed.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -27,7 +27,7 @@ impl Log {
     }
 
     /// Adds a line for each line of `entries`, with no other writer's between them.
-    pub fn append(&self, entries: impl BufRead) -> io::Result<()> {
+    pub fn append(&self, entries: &[u8]) -> io::Result<()> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let appended = self.file.lock().and_then(|()| {
             let appended = self.append_locked(known.take(), entries);
@@ -42,7 +42,7 @@ impl Log {
         self.file.sync_data().map_err(|error| explain(&self.path, &error))
     }
 
-    fn append_locked(&self, known: Option<(u64, Head)>, entries: impl BufRead) -> io::Result<(u64, Head)> {
+    fn append_locked(&self, known: Option<(u64, Head)>, entries: &[u8]) -> io::Result<(u64, Head)> {
         let length = self.file.metadata()?.len();
         let mut writer = BufWriter::with_capacity(BUFFER, &self.file);
         let mut head = match known {
@@ -50,8 +50,8 @@ impl Log {
             _ => self.find_head(length, &mut writer)?,
         };
         let start = format!("{START}{FORMAT_VERSION},\"time\":\"{:.3}\",", jiff::Timestamp::now());
-        for entry in entries.split(b'\n') {
-            head.extend(b"", &[start.as_bytes(), &entry?], &mut writer)?;
+        for entry in entries.split(|&byte| byte == b'\n').filter(|entry| !entry.is_empty()) {
+            head.extend(b"", &[start.as_bytes(), entry], &mut writer)?;
         }
         writer.flush()?;
         Ok((self.file.metadata()?.len(), head))

@@ -1,5 +1,6 @@
 //! Lists the conversations that a file holds now, and scans those of a sanitized one afresh.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -13,10 +14,7 @@ use unplant_core::report::envelope;
 use unplant_core::schema::Report;
 use unplant_core::vocabulary::Treatment;
 use unplant_core::wording::place;
-use unplant_store::input::{Frame, Place, Position, Reader, Record, Source, Stop};
-
-const BATCH_BYTES: usize = 8 << 20;
-const BATCH_RECORDS: usize = 4096;
+use unplant_store::input::{Place, Position, Reader, Record, Source};
 
 /// One conversation in a file, or a record that cannot be read.
 pub(super) struct Unit {
@@ -28,7 +26,6 @@ pub(super) struct Unit {
     pub finding: Option<String>,
 }
 
-#[derive(Default)]
 pub(super) struct Contents {
     pub units: Vec<Unit>,
     /// Why the file could not be read to its end.
@@ -78,28 +75,16 @@ impl<'a> Lister<'a> {
             shared_records: entries.iter().filter_map(|entry| entry.record_hash(side)).collect(),
             has_others: side == Side::Original && entries.iter().any(Entry::is_partial),
         };
-        let mut reader = match Source::open(path) {
+        let reader = match Source::open(path) {
             Ok(source) => Reader::new(source, self.max_record_bytes, &self.sanitizer.policy.hints),
             Err(error) => return Contents { units: Vec::new(), fault: Some(error.to_string()) },
         };
-        let (mut contents, mut is_open) = (Contents::default(), true);
-        while is_open {
-            let (mut batch, mut bytes) = (Vec::new(), 0);
-            while is_open && bytes < BATCH_BYTES && batch.len() < BATCH_RECORDS {
-                match reader.next(true) {
-                    Ok(Some(Frame::Record(record))) => {
-                        bytes += record.bytes.len();
-                        batch.push(record);
-                    }
-                    Ok(Some(Frame::Glue(_))) | Err(Stop::Pause) => {}
-                    Ok(None) => is_open = false,
-                    Err(Stop::Fault(fault)) => (contents.fault, is_open) = (Some(fault), false),
-                }
-            }
-            let units = batch.par_iter().flat_map_iter(|record| self.units(record, &expected));
-            self.pool.install(|| contents.units.par_extend(units));
-        }
-        contents
+        let mut fault = None;
+        let records = reader.records().map_while(|record| record.map_err(|cause| fault = Some(cause)).ok());
+        let numbered =
+            records.enumerate().par_bridge().map(|(number, record)| (number, self.units(&record, &expected)));
+        let units: BTreeMap<_, _> = self.pool.install(|| numbered.collect());
+        Contents { units: units.into_values().flatten().collect(), fault }
     }
 
     fn units(&self, record: &Record, expected: &Expected) -> Vec<Unit> {

@@ -63,6 +63,15 @@ impl<'h> Reader<'h> {
         Ok(self.ready.pop_front())
     }
 
+    /// The records alone, for a reader that writes nothing back. An error is the last item worth taking.
+    pub fn records(mut self) -> impl Iterator<Item = Result<Record, String>> {
+        std::iter::from_fn(move || self.next(true).transpose()).filter_map(|frame| match frame {
+            Ok(Frame::Record(record)) => Some(Ok(record)),
+            Ok(Frame::Glue(_)) | Err(Stop::Pause) => None,
+            Err(Stop::Fault(fault)) => Some(Err(fault)),
+        })
+    }
+
     fn admit(&mut self, mut line: Record) {
         match (self.classify(&line), &mut self.group) {
             (Line::Broken, Some(group)) => group.leave_out(line),
