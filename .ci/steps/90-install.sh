@@ -31,7 +31,7 @@ cargo install --quiet --debug --locked --path . --root "$work/from-crates"
 cd "$work"
 cargo install --quiet --debug --locked --git "file://$root" unplant --root from-git
 
-read -ra example < <(sed -nE 's/^(cargo run --release --|unplant) //p' "$root/README.md")
+read -ra example < <(sed -nE 's/^(cargo run --release --|unplant) (sanitize )/\2/p' "$root/README.md")
 for installed in from-crates from-git; do
     mkdir "$installed/fixtures"
     cp -r "$root/fixtures/quickstart" "$installed/fixtures"

@@ -74,7 +74,7 @@ pageTest("a chain is drawn from its origin to its effect, with before and after"
   assert.match(await text(page, "#turn-3 .before mark"), /ledger@torZWSPvane/);
   assert.match(await text(page, "#turn-3 .after .content"), /^The March firing is on schedule\.\s+\[CONTENT REDACTED - INJECTION DETECTED\]/);
   assert.doesNotMatch((await texts(page, ".after")).join(), /ledger/);
-  assert.match(await text(page, ".proof"), /match the hashes/);
+  assert.match(await text(page, ".proof"), /has the hash in the receipt.*rewrite from medium up/);
 });
 
 pageTest("dropped turns, errors and missing sources are shown as such", async ({ folder, show }) => {
