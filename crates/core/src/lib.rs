@@ -5,7 +5,7 @@
 
 pub mod checks;
 pub mod detect;
-pub mod edit;
+mod edit;
 mod effect;
 pub mod engine;
 pub mod error;

@@ -1,11 +1,11 @@
 //! Collects a conversation as an adapter walks its record.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calls::OpenCalls;
 use super::layout::{Citations, Hold, Layout, Part, Place, TextNode, TurnNode};
 use super::{Conversation, Hints};
 use crate::error::Error;
@@ -119,6 +119,23 @@ impl Scope<'_> {
     pub fn is_detachable(self) -> bool {
         self.turn.is_some() && self.speaker != Speaker::System && matches!(self.hold, Hold::Free)
     }
+}
+
+/// How an agent client wraps the output of a tool in a user's turn.
+pub(super) struct Wrapper {
+    pub open: &'static str,
+    pub close: &'static str,
+    pub tool: &'static str,
+}
+
+#[derive(Default)]
+pub(super) struct OpenCalls<'d> {
+    /// The latest call for each id.
+    pub by_id: FxHashMap<&'d str, usize>,
+    /// The unanswered calls of the latest turn that made any.
+    pub waiting: VecDeque<usize>,
+    /// The latest call with a thought signature, which covers the calls after it in the same step.
+    pub signer: Option<usize>,
 }
 
 pub(super) struct Builder<'d, 'h> {

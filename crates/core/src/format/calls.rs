@@ -1,9 +1,5 @@
 //! Pairs tool calls with their results: by id, else by name and order.
 
-use std::collections::VecDeque;
-
-use rustc_hash::FxHashMap;
-
 use super::builder::MAX_ID_BYTES;
 use super::layout::{CallNodes, Hold, Part};
 use super::{Builder, Scope};
@@ -13,16 +9,6 @@ use crate::vocabulary::Speaker;
 
 /// A result with no id is matched against this many waiting calls, which keeps pairing linear.
 const MAX_WAITING: usize = 256;
-
-#[derive(Default)]
-pub(super) struct OpenCalls<'d> {
-    /// The latest call for each id.
-    pub by_id: FxHashMap<&'d str, usize>,
-    /// The unanswered calls of the latest turn that made any.
-    waiting: VecDeque<usize>,
-    /// The latest call with a thought signature, which covers the calls after it in the same step.
-    pub signer: Option<usize>,
-}
 
 /// What a call and its results know each other by.
 #[derive(Clone, Copy, Default)]

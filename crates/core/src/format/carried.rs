@@ -5,17 +5,11 @@
 
 use std::ops::Range;
 
+use super::builder::Wrapper;
 use super::{Builder, Scope, claude_code, codex};
 use crate::json::Node;
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
-
-/// How an agent client wraps the output of a tool in a user's turn.
-pub(super) struct Wrapper {
-    pub open: &'static str,
-    pub close: &'static str,
-    pub tool: &'static str,
-}
 
 /// A part of a developer message that Codex fills from files which others wrote.
 struct Insert {

@@ -1,7 +1,7 @@
 //! Claude Code sessions: a line for each message or event, chained by `parentUuid`.
 
 use super::blocks::kind;
-use super::carried::Wrapper;
+use super::builder::Wrapper;
 use super::{Branch, Builder, Format, Order, Place, Scope, Site, tree};
 use crate::json::{Kind, Node};
 use crate::transcript::Shape;

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::kind;
-use super::carried::Wrapper;
+use super::builder::Wrapper;
 use super::{Builder, Format, Order, Part, Place, Scope, Site, message, openai_responses};
 use crate::json::{Node, snake_case};
 use crate::transcript::Shape;

@@ -1,7 +1,7 @@
 //! What each member of a message or block holds. Keys are in snake_case here.
 
 use super::blocks::{self, Block};
-use crate::json::{Kind, Node};
+use crate::json::{Kind, Node, snake_case};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Member {
@@ -98,6 +98,11 @@ pub(super) fn is_retrieved(key: &str) -> bool {
             | "attachments"
     ) || ["retriev", "grounding", "rag_"].iter().any(|start| key.starts_with(start))
         || ["_documents", "_docs", "_results", "_chunks", "_passages", "_memories"].iter().any(|end| key.ends_with(end))
+}
+
+/// Whether one of the words of `key` is among `words`.
+pub(super) fn has_word(key: &str, words: &[&str]) -> bool {
+    snake_case(key, &mut [0; 48]).split(['_', '.']).any(|word| words.contains(&word))
 }
 
 /// A bit for each key that decides what a model is shown. Parsers disagree on which of two counts.

@@ -4,10 +4,11 @@ use super::blocks::{self, Block};
 use super::calls::Label;
 use super::layout::{Hold, Place};
 use super::roles::Role;
-use super::{Builder, Hints, Scope, Site, gemini, gemini_interactions, langchain, openai_responses, opencode, rows};
+use super::{Builder, Hints, Scope, Site, gemini, gemini_interactions, langchain, openai_responses, opencode};
 use crate::json::{Kind, Node, same_key, snake_case};
 use crate::vocabulary::Speaker;
 
+const LIST_KEYS: &[&str] = &["messages", "contents", "conversations", "input"];
 /// Where applications that have no `role` say who speaks.
 const SPEAKER_KEYS: &[&str] = &["from", "sender", "author", "speaker", "who", "actor", "type"];
 const TEXT_KEYS: &[&str] =
@@ -55,6 +56,33 @@ pub(super) fn is_message(value: Node<'_>, hints: &Hints) -> bool {
         || gemini_interactions::is_step(value)
 }
 
+pub(super) fn conversation_key(row: Node<'_>) -> Option<Node<'_>> {
+    row.get_any(&["conversation_id", "session_id", "thread_id", "chat_id"])
+}
+
+/// The message that `row` is or, if it names its conversation, that one of its cells holds as a JSON string.
+pub(super) fn message_of<'d>(row: Node<'d>, hints: &Hints) -> Option<Node<'d>> {
+    let cell = || {
+        let has_key = conversation_key(row).is_some() || hints.id_pointer.is_some();
+        let cells = row.values().filter(|cell| has_key && cell.kind() == Kind::String);
+        let mut messages = cells.filter(|cell| is_message(cell.opened(), hints));
+        // A row with a request and a reply is an exchange of its own.
+        messages.next().filter(|_| row.kind() == Kind::Object && messages.next().is_none())
+    };
+    if is_message(row.opened(), hints) { Some(row) } else { cell() }
+}
+
+impl<'d> Site<'d> {
+    pub fn at(root: Node<'d>, hints: &Hints) -> Self {
+        let is_list = |list: &Node<'_>| list.items().any(|item| message_of(item, hints).is_some());
+        let list = match root.kind() {
+            Kind::Array => Some(root).filter(is_list),
+            _ => LIST_KEYS.iter().filter_map(|key| root.get(key)).map(Node::opened).find(is_list),
+        };
+        Self { root, list }
+    }
+}
+
 pub(super) fn speaker(message: Node<'_>, hints: &Hints) -> Speaker {
     parse(message, hints).0.speaker()
 }
@@ -77,10 +105,10 @@ impl<'d> Builder<'d, '_> {
         }
         // Among items that are no messages one message must stay, or the list would no longer be known as one.
         let hints = self.hints;
-        let mut needs_anchor = !site.messages().all(|item| rows::message_of(item, hints).is_some());
+        let mut needs_anchor = !site.messages().all(|item| message_of(item, hints).is_some());
         let (mut last, shared) = (None, self.shared);
         for message in site.messages().take_while(|_| !shared.is_spent()) {
-            let is_anchor = needs_anchor && rows::message_of(message, hints).is_some();
+            let is_anchor = needs_anchor && message_of(message, hints).is_some();
             needs_anchor &= !is_anchor;
             self.row(message, if is_anchor { Place::Pinned } else { Place::Listed });
             last = Some(message);

@@ -34,6 +34,7 @@ mod roles;
 mod rows;
 mod search;
 mod sharegpt;
+mod site;
 mod text_file;
 mod tree;
 mod vercel_ui;
@@ -50,7 +51,7 @@ use crate::vocabulary::Speaker;
 pub(crate) use blocks::item_ids;
 use builder::{Builder, Scope};
 pub use layout::{Branch, Citations, Hold, Layout, Order, Part, Place, TextNode};
-use search::Site;
+use site::Site;
 pub(crate) use text_file::TextFile;
 
 /// The format of a record that holds no conversation. It is scanned as a document.
@@ -123,7 +124,7 @@ pub fn read<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>
 pub fn is_message(value: Node<'_>, hints: &Hints) -> bool {
     match &hints.messages_pointer {
         Some(pointer) => pointer.is_empty(),
-        None => is_log_line(value) || rows::message_of(value, hints).is_some(),
+        None => is_log_line(value) || message::message_of(value, hints).is_some(),
     }
 }
 
@@ -133,7 +134,7 @@ pub fn line_group(line: Node<'_>, hints: &Hints) -> Option<String> {
     let key = || match &hints.id_pointer {
         _ if is_log_line(line) => None,
         Some(pointer) => line.select(pointer).pop(),
-        None => rows::conversation_key(line),
+        None => message::conversation_key(line),
     };
     is_message(line, hints).then(|| key().map(|key| key.raw().to_owned()).unwrap_or_default())
 }

@@ -3,27 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::builder::Standing;
-use super::message::is_message;
-use super::search::has_word;
-use super::{Builder, Hints, Place, Scope};
-use crate::json::{Kind, Node};
+use super::members::has_word;
+use super::message::message_of;
+use super::{Builder, Place, Scope};
+use crate::json::Node;
 use crate::vocabulary::Speaker;
-
-pub(super) fn conversation_key(row: Node<'_>) -> Option<Node<'_>> {
-    row.get_any(&["conversation_id", "session_id", "thread_id", "chat_id"])
-}
-
-/// The message that `row` is or, if it names its conversation, that one of its cells holds as a JSON string.
-pub(super) fn message_of<'d>(row: Node<'d>, hints: &Hints) -> Option<Node<'d>> {
-    let cell = || {
-        let has_key = conversation_key(row).is_some() || hints.id_pointer.is_some();
-        let cells = row.values().filter(|cell| has_key && cell.kind() == Kind::String);
-        let mut messages = cells.filter(|cell| is_message(cell.opened(), hints));
-        // A row with a request and a reply is an exchange of its own.
-        messages.next().filter(|_| row.kind() == Kind::Object && messages.next().is_none())
-    };
-    if is_message(row.opened(), hints) { Some(row) } else { cell() }
-}
 
 /// The rows of one conversation.
 pub(super) struct Group<'d> {

@@ -3,65 +3,15 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builder::{Shared, Standing};
-use super::message::{self, is_message};
-use super::rows::{self, conversation_key};
-use super::{Builder, Conversation, FORMATS, Format, Hints, Place, Scope, UNKNOWN, openai_responses};
+use super::members::has_word;
+use super::message::{self, conversation_key, is_message};
+use super::site::{Site, surroundings};
+use super::{Builder, Conversation, FORMATS, Format, Hints, Place, Scope, UNKNOWN, openai_responses, rows};
 use crate::error::Error;
 use crate::json::{Kind, Node, NodeId, snake_case};
 use crate::vocabulary::Speaker;
 
-const LIST_KEYS: &[&str] = &["messages", "contents", "conversations", "input"];
 const ID_KEYS: &[&str] = &["id", "conversation_id", "uuid", "custom_id", "session_id", "thread_id", "chat_id"];
-
-/// Whether `node` is so wide that it is a map of conversations, whose members say nothing about each other.
-fn is_collection(node: Node<'_>) -> bool {
-    node.values().nth(128).is_some()
-}
-
-/// `root` and the values around it that may describe it.
-fn surroundings(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    root.ancestors()
-        .filter(move |&node| (node.id() == root.id() && node.kind() == Kind::Object) || !is_collection(node))
-}
-
-/// A value that may be a conversation.
-#[derive(Clone, Copy)]
-pub(super) struct Site<'d> {
-    pub root: Node<'d>,
-    /// Its messages: a list that is `root` or a member of it, or one message that stands alone.
-    pub list: Option<Node<'d>>,
-}
-
-impl<'d> Site<'d> {
-    pub fn at(root: Node<'d>, hints: &Hints) -> Self {
-        let is_list = |list: &Node<'_>| list.items().any(|item| rows::message_of(item, hints).is_some());
-        let list = match root.kind() {
-            Kind::Array => Some(root).filter(is_list),
-            _ => LIST_KEYS.iter().filter_map(|key| root.get(key)).map(Node::opened).find(is_list),
-        };
-        Self { root, list }
-    }
-
-    pub fn messages(self) -> impl Iterator<Item = Node<'d>> + Clone + use<'d> {
-        self.list.into_iter().flat_map(|list| list.items().chain((list.kind() == Kind::Object).then_some(list)))
-    }
-
-    /// The parts or content blocks of all messages.
-    pub fn blocks(self, key: &'static str) -> impl Iterator<Item = Node<'d>> + use<'d> {
-        self.messages().filter_map(move |message| message.get(key)).flat_map(Node::items)
-    }
-
-    /// Whether `root` holds the messages under `key`.
-    pub fn is_under(self, key: &str) -> bool {
-        self.list.is_some_and(|list| self.root.get(key).is_some_and(|member| member.opened().id() == list.id()))
-    }
-
-    /// The object that holds the list.
-    pub fn holder(self) -> Option<Node<'d>> {
-        let around = self.list?.ancestors().skip(1).find(|node| node.kind() != Kind::String);
-        around.filter(|&node| node.kind() == Kind::Object && (node.id() == self.root.id() || !is_collection(node)))
-    }
-}
 
 struct Search<'d, 'h> {
     hints: &'h Hints,
@@ -98,11 +48,6 @@ pub(super) fn conversations<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<C
     search.share_out(record);
     shared.within_limit()?;
     search.found.into_iter().map(Builder::finish).collect()
-}
-
-/// Whether one of the words of `key` is among `words`.
-pub(super) fn has_word(key: &str, words: &[&str]) -> bool {
-    snake_case(key, &mut [0; 48]).split(['_', '.']).any(|word| words.contains(&word))
 }
 
 /// Whether a member holds what a model answered to the request beside it.
@@ -240,7 +185,7 @@ impl<'d, 'h> Search<'d, 'h> {
             let mut builder = self.builder(format, site.list.unwrap_or(site.root), standing);
             builder.rows(group, is_interleaved);
             openai_responses::bind_reasoning(&mut builder, |row| {
-                rows::message_of(row, self.hints).unwrap_or(row).opened()
+                message::message_of(row, self.hints).unwrap_or(row).opened()
             });
             self.found.push(builder);
         }

@@ -1,20 +1,6 @@
 //! Joins the lines that form one conversation into one record.
 
-use std::collections::VecDeque;
-
-use super::framer::Framer;
-use super::table::Table;
-use super::{Frame, Place, Record, Source, Stop, is_no_conversation, too_large};
-use unplant_core::format::{self, Hints};
-use unplant_core::json::Document;
-
-/// Reads the frames of one input.
-pub struct Reader<'h> {
-    framer: Framer<'h>,
-    group: Option<Group>,
-    table: Table,
-    ready: VecDeque<Frame>,
-}
+use super::{Frame, Place, Record, too_large};
 
 /// Consecutive lines of one conversation.
 pub(super) struct Group {
@@ -26,99 +12,12 @@ pub(super) struct Group {
     is_after_gap: bool,
 }
 
-enum Line {
-    /// A record of its own.
-    Whole,
-    /// Part of the conversation with this key or, if it is empty, of the one around it.
-    Part(String),
-    Broken,
-}
-
-impl<'h> Reader<'h> {
-    /// A record of more than `limit` bytes comes back with a fault.
-    pub fn new(source: Source, limit: usize, hints: &'h Hints) -> Self {
-        Self {
-            framer: Framer::new(source, limit, hints),
-            group: None,
-            table: Table::new(limit),
-            ready: VecDeque::new(),
-        }
-    }
-
-    /// The next frame, or None at the end. Unless it `may_wait`, it uses only what it has already read.
-    pub fn next(&mut self, may_wait: bool) -> Result<Option<Frame>, Stop> {
-        while self.ready.is_empty() {
-            self.framer.window.may_wait = may_wait;
-            match (self.framer.next()?, &mut self.group) {
-                (None, None) => return Ok(None),
-                (None, Some(_)) => self.end_table(),
-                (Some(Frame::Glue(glue)), Some(group)) => group.record.after.extend(glue),
-                (Some(Frame::Record(record)), _) if record.place == Place::TopLevel => self.admit(record),
-                (frame, _) => return Ok(frame),
-            }
-            if let Some(group) = &mut self.group {
-                group.enforce(self.framer.limit);
-            }
-        }
-        Ok(self.ready.pop_front())
-    }
-
-    /// The records alone, for a reader that writes nothing back. An error is the last item worth taking.
-    pub fn records(mut self) -> impl Iterator<Item = Result<Record, String>> {
-        std::iter::from_fn(move || self.next(true).transpose()).filter_map(|frame| match frame {
-            Ok(Frame::Record(record)) => Some(Ok(record)),
-            Ok(Frame::Glue(_)) | Err(Stop::Pause) => None,
-            Err(Stop::Fault(fault)) => Some(Err(fault)),
-        })
-    }
-
-    fn admit(&mut self, mut line: Record) {
-        match (self.classify(&line), &mut self.group) {
-            (Line::Broken, Some(group)) => group.leave_out(line),
-            (Line::Part(key), Some(group)) if key.is_empty() || group.key.is_empty() || key == group.key => {
-                group.append(line, key);
-            }
-            (Line::Part(key), _) => {
-                self.close();
-                line.place = Place::Sequence;
-                self.group = Some(Group { key, record: line, broken: Vec::new(), is_after_gap: false });
-            }
-            (Line::Whole | Line::Broken, _) => {
-                self.end_table();
-                self.ready.push_back(Frame::Record(line));
-            }
-        }
-    }
-
-    fn classify(&self, line: &Record) -> Line {
-        if line.fault.is_none() && (line.holds_list || line.bytes.starts_with(b"[") && self.group.is_none()) {
-            return Line::Whole;
-        }
-        let Some(document) = line.text().ok().and_then(|text| Document::parse(text, false).ok()) else {
-            return Line::Broken;
-        };
-        match format::line_group(document.root(), self.framer.hints) {
-            Some(key) => Line::Part(key),
-            None if self.group.is_some() && is_no_conversation(&document, self.framer.hints) => {
-                Line::Part(String::new())
-            }
-            None => Line::Whole,
-        }
-    }
-
-    fn close(&mut self) {
-        if let Some(group) = self.group.take() {
-            self.table.add(group, &mut self.ready);
-        }
-    }
-
-    fn end_table(&mut self) {
-        self.close();
-        self.table.end(&mut self.ready);
-    }
-}
-
 impl Group {
+    pub fn new(mut record: Record, key: String) -> Self {
+        record.place = Place::Sequence;
+        Self { key, record, broken: Vec::new(), is_after_gap: false }
+    }
+
     /// Takes in the group that directly follows it in the input.
     pub fn absorb(&mut self, later: Self) {
         let fault = later.record.fault.clone();
@@ -145,7 +44,7 @@ impl Group {
         self.broken.clear();
     }
 
-    fn append(&mut self, line: Record, key: String) {
+    pub fn append(&mut self, line: Record, key: String) {
         let record = &mut self.record;
         record.bytes.append(&mut record.after);
         if std::mem::take(&mut self.is_after_gap) {
@@ -160,7 +59,7 @@ impl Group {
         }
     }
 
-    fn leave_out(&mut self, mut line: Record) {
+    pub fn leave_out(&mut self, mut line: Record) {
         if let Some(fault) = line.fault.take().or_else(|| line.diagnose()) {
             line.refuse(fault);
         }
@@ -172,7 +71,7 @@ impl Group {
     }
 
     /// Once a conversation is past the limit, its further lines are passed without being held.
-    fn enforce(&mut self, limit: usize) {
+    pub fn enforce(&mut self, limit: usize) {
         let held = self.record.bytes.len().max(self.record.after.len());
         let notes = self.broken.len() * size_of::<Record>();
         if self.record.fault.is_some() || held > limit || notes > limit.max(1 << 20) {

@@ -4,6 +4,7 @@
 
 mod framer;
 mod group;
+mod reader;
 mod scan;
 mod source;
 mod table;
@@ -11,7 +12,7 @@ mod table;
 mod tests;
 mod window;
 
-pub use group::Reader;
+pub use reader::Reader;
 pub use source::{Compression, Source};
 use unplant_core::format::{self, Hints};
 use unplant_core::json::Document;

@@ -13,6 +13,9 @@ use unplant_core::schema::Report;
 use unplant_core::vocabulary::{Change, Treatment};
 use unplant_core::wording::mask;
 
+/// Texts under a repeated or very long key share a pointer. Past this many, only the evidence is shown.
+const MAX_ALIKE: usize = 16;
+
 /// What a report says of one text.
 #[derive(Default)]
 pub(super) struct Marks {
@@ -34,7 +37,7 @@ impl Places {
     /// The texts in which `start` can lie. A key shares its pointer with its value.
     fn around(&self, pointer: &str, start: usize) -> impl Iterator<Item = usize> + use<'_> {
         let nested = self.between((pointer, 0), (pointer, start.saturating_add(1))).next_back();
-        self.between((pointer, 0), (pointer, 1)).chain(nested)
+        self.between((pointer, 0), (pointer, 1)).take(MAX_ALIKE).chain(nested)
     }
 
     /// The texts of the value at `pointer`, or of a span of it.
@@ -87,8 +90,11 @@ pub(super) fn place(report: &Report, conversation: &Conversation<'_>) -> Option<
         let pointer = mask(&edit.pointer);
         match (edit.kind, edit.span) {
             (Change::Redacted, Some(span)) => {
-                let mut found = places.around(&pointer, span[0]).filter(|&text| nodes[text].node.is_key() == edit.key);
-                let (text, span) = found.find_map(|text| passage(text, span))?;
+                let found = places.around(&pointer, span[0]).filter(|&text| nodes[text].node.is_key() == edit.key);
+                let is_due = |(text, span): &(usize, Range<usize>)| {
+                    marks.get(text).is_some_and(|it| it.redactions.last().is_none_or(|last| last.end <= span.start))
+                };
+                let (text, span) = found.filter_map(|text| passage(text, span)).min_by_key(|it| !is_due(it))?;
                 marks.entry(text).or_default().redact(span);
             }
             (Change::Removed, span) => {
