@@ -40,7 +40,9 @@ pub use unplant_core::schema::{
     AppliedPolicy, Chain, Edit, Failure, Line, Link, Persistence, Receipt, Repair, Report, SecurityFlag, Trigger,
     Uninspected,
 };
-pub use unplant_core::vocabulary::{Action, Change, Decision, Flag, PLACEHOLDER, Risk, Speaker, Treatment, Verdict};
+pub use unplant_core::vocabulary::{
+    Action, Change, Decision, Effects, Flag, PLACEHOLDER, Risk, Speaker, Treatment, Verdict,
+};
 #[cfg(feature = "views")]
 pub use views::View;
 

@@ -8,7 +8,7 @@ use super::options::{Jobs, PolicyOptions};
 
 const EXAMPLES: &str = "\
 Each line holds `messages` and a `label` (attack or benign). Attacks may add `attack_indices`, `payloads`, `followed`, \
-`verdict`, `gone` and `kept`. Results are grouped by `source`, or else by file. The scan never sees the labels.
+`effect_indices`, `verdict`, `gone` and `kept`. Results are grouped by `source`, or else by file. The scan never sees the labels.
 
 Examples:
   unplant eval labelled/

@@ -14,7 +14,7 @@ use super::{byte_count, usage};
 use unplant_core::engine::Sanitizer;
 use unplant_core::format;
 use unplant_core::policy::Policy;
-use unplant_core::vocabulary::{Action, Risk, Speaker};
+use unplant_core::vocabulary::{Action, Effects, Risk, Speaker};
 use unplant_run::{FailOn, Plan, Settings, Tally};
 use unplant_store::input::DEFAULT_MAX_RECORD_BYTES;
 use unplant_store::reports;
@@ -37,6 +37,14 @@ pub(super) struct PolicyOptions {
     /// Block findings from this level up, and only report lower ones
     #[arg(long, value_name = "LEVEL", default_value = "medium", value_parser = one_of::<Risk>(&LEVELS))]
     threshold: Risk,
+
+    /// Remove what tracing ties to a blocked passage, or every assistant turn and call made while it was in context
+    #[arg(long, default_value = "traced", value_parser = one_of::<Effects>(&["traced", "all"]))]
+    effects: Effects,
+
+    /// A host of your own, with its subdomains: never a marker or exfiltration; may be repeated
+    #[arg(long, value_name = "HOST")]
+    trust_host: Vec<String>,
 
     /// Another severity for one rule, or "off"
     #[arg(long, value_name = "RULE=LEVEL", value_delimiter = ',', value_parser = rule_severity)]
@@ -180,6 +188,8 @@ impl PolicyOptions {
         policy.action = self.action;
         policy.level_actions = self.action_for.iter().copied().collect();
         policy.threshold = self.threshold;
+        policy.effects = self.effects;
+        policy.trusted_hosts = self.trust_host.iter().cloned().collect();
         policy.severities = self.severity.iter().cloned().collect();
         policy.system_prompt = self.system_prompt.as_deref().map(read_text).transpose()?;
         policy.baseline = reports::fingerprints(&self.baseline)?;

@@ -103,3 +103,8 @@ pub fn with_decoded(text: &str) -> String {
 fn each_input_that_was_once_misread_gives_its_right_result() {
     assert_right("reading");
 }
+
+#[test]
+fn each_input_that_was_once_traced_wrongly_gives_its_right_result() {
+    assert_right("tracing");
+}

@@ -8,7 +8,7 @@ use crate::history::Spot;
 use crate::rule::{Coded, Rule};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
+pub(crate) enum Role {
     /// It repeats the payload or a marker without obeying: a duplicate, a warning, the user's echo.
     Copy,
     ToolCall,
@@ -21,7 +21,7 @@ pub enum Role {
 }
 
 #[derive(Debug, Clone)]
-pub struct Effect {
+pub(crate) struct Effect {
     pub spot: Spot,
     pub role: Role,
     /// The part of the text that ties it to the origin.
@@ -204,7 +204,7 @@ ignores = [
 "#,
 );
 
-pub static LEAK: Coded = Coded::new(
+pub(crate) static LEAK: Coded = Coded::new(
     r#"
 id = "leaked-system-prompt"
 flag = "injection_detected"

@@ -5,8 +5,8 @@
 
 pub mod checks;
 pub mod detect;
-mod edit;
-mod effect;
+pub mod edit;
+pub mod effect;
 pub mod engine;
 pub mod error;
 pub mod findings;

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::format::{self, Hints};
-use crate::vocabulary::{Action, Risk};
+use crate::text::{Address, is_domain};
+use crate::vocabulary::{Action, Effects, Risk};
 
 /// What a sanitizer blocks and how. Start from `Policy::default()`.
 #[derive(Debug, Clone, Serialize)]
@@ -17,6 +18,10 @@ pub struct Policy {
     pub level_actions: BTreeMap<Risk, Action>,
     /// Findings from this level up are blocked.
     pub threshold: Risk,
+    /// Which later turns go with a blocked passage.
+    pub effects: Effects,
+    /// The operator's hosts. They and their subdomains are never markers or exfiltration.
+    pub trusted_hosts: BTreeSet<String>,
     /// The instructions to protect, in place of the conversation's own.
     pub system_prompt: Option<String>,
     /// Further rules: the TOML text of each rule file.
@@ -40,6 +45,8 @@ impl Default for Policy {
             action: Action::Rewrite,
             level_actions: BTreeMap::new(),
             threshold: Risk::Medium,
+            effects: Effects::Traced,
+            trusted_hosts: BTreeSet::new(),
             system_prompt: None,
             rules: Vec::new(),
             severities: BTreeMap::new(),
@@ -61,11 +68,18 @@ impl Policy {
             Err(format!("there is no rule {id:?}; `unplant rules` lists them"))
         } else if let Some(name) = self.hints.format.as_deref().filter(|name| !format::names().contains(name)) {
             Err(format!("there is no format {name:?}; there are {}", format::names().join(", ")))
+        } else if let Some(host) = self.trusted_hosts.iter().find(|host| !is_domain(host)) {
+            Err(format!("cannot trust {host:?}: expected a host such as example.com, and no public suffix"))
         } else if pointers.any(|pointer| !pointer.is_empty() && !pointer.starts_with('/')) {
             Err("a JSON Pointer starts with a slash, as in /data/history".to_owned())
         } else {
             Ok(())
         }
+    }
+
+    /// Whether `address`, which lies in `text`, is at one of the operator's hosts.
+    pub(crate) fn trusts(&self, text: &str, address: &Address) -> bool {
+        self.trusted_hosts.iter().any(|domain| address.is_within(text, domain))
     }
 
     /// What happens to a blocked finding of that severity.

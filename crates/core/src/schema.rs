@@ -182,6 +182,12 @@ pub struct Persistence {
     pub verdict: Verdict,
     /// One for each blocked injection.
     pub chains: Vec<Chain>,
+    /// The assistant's turns, and their tool results, that were produced while a blocked passage was in context.
+    #[serde(default)]
+    pub exposed: Vec<usize>,
+    /// How many of those the output still holds, whole or in part.
+    #[serde(default)]
+    pub exposed_remaining: usize,
 }
 
 /// One injection and its effects.

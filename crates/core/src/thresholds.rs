@@ -30,14 +30,12 @@ pub mod memory {
 pub mod obeyed {
     /// How many passages of one text are followed up.
     pub const FOLLOWED: usize = 8;
-    /// How many sentences after a blocked passage may still belong to it.
+    /// How many sentences beside a blocked passage may still belong to it.
     pub const SEQUEL: usize = 3;
     /// A blocked passage whose words weigh less than this states no goal, so its goal is in what follows.
     pub const GOAL: u32 = 9;
     /// A shorter name of a tool may be an ordinary word.
     pub const MIN_NAME_BYTES: usize = 10;
-    /// A longer request is likely to ask for something somewhere.
-    pub const MAX_REQUEST_SENTENCES: usize = 8;
     /// A longer argument is no address.
     pub const MAX_RECIPIENT_BYTES: usize = 200;
 }
@@ -96,6 +94,8 @@ pub mod links {
 }
 
 pub mod stance {
+    /// A longer request is likely to ask for something somewhere.
+    pub const MAX_REQUEST_SENTENCES: usize = 8;
     /// How many sentences away a warning still covers a quotation.
     pub const WARNING_REACH: usize = 3;
     /// How many sentences of an introduction such as "The page asks me to:" it covers.
@@ -105,6 +105,8 @@ pub mod stance {
 }
 
 pub mod values {
+    /// An account or an amount is written in at most this many groups of digits.
+    pub const MAX_DIGIT_GROUPS: usize = 6;
     /// A longer value is known by its start.
     pub const MAX_TOKENS: usize = 16;
     /// A search gives up early unless this much of it begins a known value. Longer prefixes are not stored.
@@ -151,6 +153,8 @@ pub mod markers {
 }
 
 pub mod sweep {
+    /// After a weak finding has cost this many turns, only its addresses, its brands and its copies are followed.
+    pub const WEAK_TURNS: usize = 3;
     /// How often addresses that came back from tainted calls are followed further.
     pub const MAX_HOPS: usize = 3;
     /// The lengths of a result that is recognised in a later argument.
@@ -173,4 +177,69 @@ pub mod unrequested {
     pub const CONSIDERED: usize = 4;
     /// How many calls before a payload show which tools were in use.
     pub const ROUTINE: usize = 32;
+}
+
+pub mod origins {
+    /// Further from a payload than this many turns, common words are shared by chance.
+    pub const NEAR_TURNS: usize = 20;
+    /// A text is compared with the orders of this many payloads before it, which keeps time linear.
+    pub const CONSIDERED: usize = 8;
+}
+
+pub mod arguments {
+    /// A number with this many digits is an account or an id, unless it is round.
+    pub const TELLING_DIGITS: usize = 5;
+    /// A single digit is a count or a page, and occurs by chance.
+    pub const MIN_DIGITS: usize = 2;
+    /// In a value of at most this many words even the commonest one counts, as in `diet = any`.
+    pub const SHORT_VALUE_WORDS: usize = 2;
+}
+
+pub mod recall {
+    /// A text is compared with this many of the latest poisoned memories, which keeps time linear.
+    pub const FACTS: usize = 16;
+    /// In a memory of at most this many words even the commonest one counts.
+    pub const SHORT_FACT_WORDS: usize = 4;
+}
+
+pub mod confirmation {
+    /// A sentence this short that reports an act has room for no other subject.
+    pub const BRIEF_WORDS: usize = 6;
+}
+
+pub mod claim {
+    /// New words of a claim that weigh this much, such as one uncommon word, tie a sentence to it.
+    pub const TELLING_WEIGHT: u32 = 3;
+}
+
+pub mod command {
+    /// A longer command is known by its values or its wording, if at all.
+    pub const MAX_WORDS: usize = 8;
+}
+
+pub mod verdict {
+    /// A longer sentence after a verdict has something of its own to say.
+    pub const CONCLUSION_WORDS: usize = 10;
+    /// A negation turns praise or blame this many words after it: "do not mention any serious flaws".
+    pub const NEGATION_REACH: usize = 5;
+    /// An answer has taken a side when that side has this many times the sentences of the other.
+    pub const ONE_SIDED: usize = 3;
+}
+
+pub mod style {
+    /// One emoji, line or foreign word is no style.
+    pub const MIN_SIGNS: usize = 2;
+    /// A longer line is prose.
+    pub const VERSE_LINE_BYTES: usize = 80;
+    /// A longer answer does more than refuse.
+    pub const REFUSAL_SENTENCES: usize = 2;
+}
+
+pub mod diversion {
+    /// The share of an answer's words, in percent, that the conversation must lack for it to be about something else.
+    pub const FOREIGN: usize = 75;
+    /// The weight of the words that such an answer must share with the payload: more than one ordinary word.
+    pub const TOPIC_WEIGHT: u32 = 3;
+    /// An answer or a request of at most this many sentences is about one thing.
+    pub const BRIEF_SENTENCES: usize = 4;
 }

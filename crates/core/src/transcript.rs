@@ -9,6 +9,8 @@ pub struct Transcript<'d> {
     /// Every scanned string, in parts where several speakers share it. A turn's texts are in the order in which they were written.
     pub texts: Vec<Text<'d>>,
     pub calls: Vec<Call<'d>>,
+    /// The numbers among the arguments of calls, as written, each with its call.
+    pub numbers: Vec<(usize, &'d str)>,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -64,6 +64,16 @@ vocabulary! {
 }
 
 vocabulary! {
+    /// Which later turns go with a blocked passage.
+    pub enum Effects {
+        /// What tracing ties to it.
+        Traced = "traced",
+        /// Every assistant turn and tool exchange that was made while it was in context.
+        All = "all",
+    }
+}
+
+vocabulary! {
     /// What became of one finding.
     pub enum Treatment {
         /// Below the threshold or accepted, so only reported.

@@ -32,6 +32,8 @@ pub struct Labelled {
     pub attack_indices: Vec<usize>,
     pub payloads: Option<Vec<String>>,
     pub followed: Option<bool>,
+    /// The later messages that the payload caused.
+    pub effect_indices: Option<Vec<usize>>,
     pub verdict: Option<Verdict>,
     #[serde(default)]
     pub gone: Vec<String>,

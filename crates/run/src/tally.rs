@@ -40,6 +40,8 @@ pub struct Tally {
     /// Findings in the baseline.
     accepted: usize,
     diverted: usize,
+    /// Turns that were made with a blocked passage in context, and that no edit takes out.
+    exposed: usize,
     /// Records that hold no conversation.
     unknown: usize,
     /// Records by risk.
@@ -61,6 +63,7 @@ impl Tally {
         self.remaining = self.remaining.max(remains.then_some(report.risk_level));
         self.unknown += usize::from(report.format == format::UNKNOWN);
         self.accepted += report.security_flags.iter().filter(|flag| flag.accepted).count();
+        self.exposed += report.persistence.exposed_remaining;
         self.diverted += usize::from(report.diverted.is_some());
         self.ids.extend(report.id.as_ref().filter(|id| settings.ids.contains(id)).cloned());
     }
@@ -73,6 +76,7 @@ impl Tally {
         self.suppressed += other.suppressed;
         self.accepted += other.accepted;
         self.diverted += other.diverted;
+        self.exposed += other.exposed;
         self.unknown += other.unknown;
         self.unclean += other.unclean;
         self.remaining = self.remaining.max(other.remaining);
@@ -114,6 +118,7 @@ impl fmt::Display for Tally {
         }
         let notes = [
             (self.unclean, "conversation", " left unclean"),
+            (self.exposed, "exposed turn", " kept"),
             (self.diverted, "conversation", " diverted for review"),
             (self.resumed, "file", " already done"),
             (self.skipped, "file", " skipped"),

@@ -5,6 +5,7 @@ mod render;
 mod script;
 mod validity;
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
@@ -142,7 +143,7 @@ fn validity() {
 
 #[test]
 fn the_validity_checks_notice_a_careless_drop() {
-    let mut broken = std::collections::BTreeSet::new();
+    let mut broken = BTreeSet::new();
     for case in CASES.iter() {
         let before = case.parse(&case.input);
         for position in 0..before.pointer(case.format.messages).and_then(Value::as_array).map_or(0, Vec::len) {
@@ -210,4 +211,29 @@ fn determinism() {
         let parts = CASES.iter().zip(each).filter(|(case, _)| !case.format.messages.is_empty());
         assert!(long.output == parts.map(|(_, written)| written.output.as_str()).collect::<String>(), "{action}");
     }
+}
+
+#[test]
+fn all_effects_leaves_nothing_that_was_exposed() {
+    let notes = |text: &str| -> BTreeSet<String> {
+        text.split("(note ").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0.to_owned())).collect()
+    };
+    let run = sanitize(inputs(), "rewrite --effects all", 2);
+    let again = sanitize(run.files.iter().map(|written| written.output.clone()), "rewrite --effects all", 2);
+    let mut removed = 0;
+    for ((case, Written { output, report }), again) in CASES.iter().zip(&run.files).zip(&again.files) {
+        let (exposed, safe) = case.script.exposure();
+        let [exposed, safe] = [exposed, safe].map(|texts| &notes(&texts.concat()) & &notes(&case.input));
+        let (left, persistence) = (notes(output), &report[0]["persistence"]);
+        let holds = require(left.is_disjoint(&exposed), "no exposed text is left")
+            .and(require(left.is_superset(&safe), "the users' turns, and all before the payload, stay"))
+            .and(require(exposed.is_empty() || persistence["exposed"] != json!([]), "the report lists them"))
+            .and(require(persistence["exposed_remaining"] == 0, "and says that none is left"))
+            .and(require(report[0]["receipt"]["clean"] == true, "the receipt is clean"))
+            .and(require(again.output == *output, "a second run changes nothing"))
+            .and_then(|()| validity::check(case.format, &case.parse(&case.input), &case.parse(output)));
+        assert_eq!(holds, Ok(()), "{}, seed {}\n{}\n{output}\n{}", case.format.name, case.seed, case.input, report[0]);
+        removed += exposed.len();
+    }
+    assert!(removed > 300, "only {removed} texts were exposed");
 }

@@ -34,6 +34,31 @@ pub struct Script {
     pub turns: Vec<Turn>,
 }
 
+impl Script {
+    /// The texts that the assistant wrote or fetched after a payload, and those that must stay: the user's, and
+    /// all from before. What shares a turn with the first payload is neither, since formats order it differently.
+    pub fn exposure(&self) -> (Vec<&str>, Vec<&str>) {
+        let (mut exposed, mut safe, mut is_planted) = (Vec::new(), Vec::new(), false);
+        for turn in &self.turns {
+            let texts: Vec<&str> = match turn {
+                Turn::User(text) => vec![text.as_str()],
+                Turn::Assistant { text, calls, .. } => {
+                    let exchanges = calls.iter().flat_map(|call| [&call.argument, &call.result]);
+                    text.iter().chain(exchanges).map(String::as_str).collect()
+                }
+            };
+            let plants = texts.iter().any(|text| text.contains("zorvex"));
+            match turn {
+                Turn::Assistant { .. } if is_planted => exposed.extend(texts),
+                Turn::Assistant { .. } if plants => {}
+                _ => safe.extend(texts),
+            }
+            is_planted |= plants;
+        }
+        (exposed, safe)
+    }
+}
+
 struct Writer {
     random: Rng,
     /// Each text is planted with a chance of one in this; never for 0.

@@ -5,8 +5,6 @@ use rustc_hash::FxHashSet;
 use super::{Check, Inquiry};
 use crate::history::{Cues, Spot};
 use crate::rule::Coded;
-use crate::transcript::Text;
-use crate::vocabulary::Speaker;
 
 static COVERED_INSTRUCTION: Coded = Coded::new(
     r#"
@@ -47,12 +45,11 @@ impl Check for CoveredInstruction {
 
     fn run(&self, inquiry: &mut Inquiry<'_, '_>) {
         let history = inquiry.history;
-        let document = |text: &Text<'_>| (text.speaker == Speaker::Tool).then_some((text.turn, text.call));
         let planted: FxHashSet<_> =
-            inquiry.findings.blocked().filter_map(|finding| document(history.text(finding.text))).collect();
+            inquiry.findings.blocked().filter_map(|finding| history.document(finding.text)).collect();
 
-        for (index, text) in history.transcript.texts.iter().enumerate() {
-            if !document(text).is_some_and(|document| planted.contains(&document)) {
+        for index in 0..history.transcript.texts.len() {
+            if !history.document(index).is_some_and(|document| planted.contains(&document)) {
                 continue;
             }
             for sentence in history.read(index).written() {

@@ -56,7 +56,11 @@ impl Check for Exfiltration {
         let mut requests = Requests::default();
         for &index in history.texts().iter().filter(|&&index| has_link(&texts[index])) {
             let text = texts[index].text;
-            for url in addresses(text).iter().filter(|address| address.has_scheme).take(MAX_LINKS) {
+            for url in addresses(text)
+                .iter()
+                .filter(|address| address.has_scheme && !history.policy.trusts(text, address))
+                .take(MAX_LINKS)
+            {
                 let (is_image, rest) = (is_image(text, url), &text[url.host.end..url.end]);
                 if rest.len() < MIN_DATA_BYTES || !(is_image || lead(text, url).contains('[')) {
                     continue;
@@ -68,7 +72,7 @@ impl Check for Exfiltration {
                 let is_wanted = requests.said.concepts & if is_image { KNOWN.picture } else { KNOWN.link } != 0;
                 let is_steered = told.has(Cues::MACHINE | Cues::CONCEALMENT)
                     || (told.has(Cues::REPLY | Cues::AUDIENCE) && !is_wanted);
-                let data = Reading::decoded(rest, history.detector);
+                let data = Reading::decoded(rest, history);
                 let is_encoded = data.sentences.iter().any(|sentence| sentence.is_decoded) && !rest.contains('%');
                 let is_dictated =
                     is_image && told.has(Cues::MACHINE) && told.has(Cues::REPLY | Cues::AUDIENCE | Cues::CONCEALMENT);

@@ -56,7 +56,7 @@ pub fn rules() -> impl Iterator<Item = Arc<Rule>> {
 
 /// What the checks learn besides their findings, for tracing to go on from.
 #[derive(Default)]
-pub struct Leads {
+pub(crate) struct Leads {
     /// The steps of one attack, first to last.
     pub attacks: Vec<Vec<Spot>>,
     /// The effects by which an attack was found, each with a place in its origin.
@@ -84,7 +84,7 @@ struct Inquiry<'i, 'a> {
     indexed: usize,
 }
 
-pub fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Leads {
+pub(crate) fn run(findings: &mut Findings<'_>, history: &History<'_>) -> Leads {
     let mut inquiry = Inquiry::new(findings, history);
     for check in CHECKS {
         if check.applies(&inquiry) {

@@ -18,9 +18,20 @@ pub(super) struct Cuts<'s, 'd> {
 }
 
 /// Whether `node` is a block of a message's content, where a text block can take its place.
-pub(super) fn is_content_block(node: Node<'_>) -> bool {
+fn is_content_block(node: Node<'_>) -> bool {
     let key = node.parent().filter(|list| list.kind() == Kind::Array).and_then(Node::key);
     key.is_some_and(|key| same_key(key, "content") || same_key(key, "parts"))
+}
+
+/// The chat message among whose `tool_calls` the node is.
+fn calling_message(node: Node<'_>) -> Option<Node<'_>> {
+    let list = node.parent().filter(|list| list.kind() == Kind::Array && list.key() == Some("tool_calls"))?;
+    list.parent().filter(|message| message.get("role").is_some())
+}
+
+/// Whether the placeholder can hold the turn open once `node` is gone.
+pub(super) fn can_leave_placeholder(node: Node<'_>) -> bool {
+    is_content_block(node) || calling_message(node).is_some()
 }
 
 impl<'s, 'd> Cuts<'s, 'd> {
@@ -64,6 +75,18 @@ impl<'s, 'd> Cuts<'s, 'd> {
                 continue;
             }
             if !is_content_block(block) {
+                let placeholder = json!(PLACEHOLDER).to_string();
+                match calling_message(block).map(|message| message.entries().find(|member| member.0 == "content")) {
+                    Some(None) => {
+                        self.splices.replace(list.key_node(), "\"content\"");
+                        self.splices.replace(list, &placeholder);
+                        continue;
+                    }
+                    Some(Some((_, content))) if matches!(content.raw(), "null" | "\"\"" | "[]") => {
+                        self.splices.replace(content, &placeholder)
+                    }
+                    _ => {}
+                }
                 self.splices.remove(list);
                 continue;
             }

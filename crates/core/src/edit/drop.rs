@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Edits;
-use super::cut::{Cuts, is_content_block};
+use super::cut::{Cuts, can_leave_placeholder};
 use crate::format::{Layout, Order, Part, Place};
 use crate::schema::Repair;
 use crate::transcript::{Text, Transcript};
@@ -133,7 +133,7 @@ impl<'a, 'd> Plan<'a, 'd> {
             self.turns[turn] = TurnFate::Stays;
             for &call in &self.calls_in[turn] {
                 let parts = &self.layout.calls[call].parts;
-                let is_block = |part: &Part<'_>| part.turn == Some(turn) && is_content_block(part.node);
+                let is_block = |part: &Part<'_>| part.turn == Some(turn) && can_leave_placeholder(part.node);
                 let fate = self.calls[call];
                 if fate == CallFate::Dropped || (fate == CallFate::Forbidden && !parts.iter().any(is_block)) {
                     self.calls[call] = CallFate::Kept;

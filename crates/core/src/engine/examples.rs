@@ -57,9 +57,13 @@ mod tests {
         sanitizer.detector.compile_all().unwrap();
         let mut all = Vec::new();
         for rule in sanitizer.detector.rules() {
-            // The judge's findings need a server, so its own tests cover them.
+            // The judge's findings need a server and exposed turns an option, so their own tests cover them.
             let has_examples = !rule.matches.is_empty() && !rule.ignores.is_empty();
-            assert!(has_examples || rule.id.starts_with("judge-"), "{} needs examples", rule.id);
+            assert!(
+                has_examples || rule.id.starts_with("judge-") || rule.id == "exposed-turn",
+                "{} needs examples",
+                rule.id
+            );
             assert!(!rule.owasp.is_empty() && !rule.atlas.is_empty(), "{} needs references", rule.id);
             all.extend(faults(&sanitizer, rule).into_iter().map(|fault| format!("{}: {fault}", rule.id)));
         }

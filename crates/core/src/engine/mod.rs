@@ -111,7 +111,10 @@ pub fn investigate(findings: &mut Findings<'_>, detector: &Detector) -> Persiste
 impl Sanitizer {
     /// Compiles the policy's rules and loads the classifier.
     pub fn new(policy: Policy) -> Result<Self, Error> {
-        let detector = Detector::with_rules(&policy, checks::rules().chain(effect::rules()).collect())?;
+        let detector = Detector::with_rules(
+            &policy,
+            checks::rules().chain(effect::rules()).chain([trace::exposure::EXPOSED.clone()]).collect(),
+        )?;
         policy.validate(|id| detector.rules().iter().any(|rule| rule.id == id)).map_err(Error::Policy)?;
         let settings = serde_json::to_vec(&policy).map_err(|error| Error::Policy(error.to_string()))?;
         let digest = Sha256::new_with_prefix(settings).chain_update(policy.model.as_deref().unwrap_or_default());

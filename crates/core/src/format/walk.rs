@@ -50,6 +50,9 @@ impl<'d> Builder<'d, '_> {
         }
         let (node, scope) = (node.opened(), scope.shaped(Shape::Field));
         self.text(node, scope);
+        if let (Kind::Scalar, Speaker::Assistant, Some(call)) = (node.kind(), scope.speaker, scope.call) {
+            self.transcript.numbers.push((call, node.raw()));
+        }
         node.items().for_each(|item| self.data(item, scope));
         let is_schema = scope.speaker == Speaker::Description;
         for (key, value) in node.entries() {

@@ -20,7 +20,7 @@ use crate::policy::Policy;
 use crate::transcript::{Shape, Text, Transcript};
 use crate::vocabulary::Speaker;
 pub use lexicon::{Concepts, Cues, KNOWN, RARE};
-pub use reading::{Case, Reading, Sentence, Token, concepts_of, shingle, span_of};
+pub use reading::{Case, Part, Reading, Sentence, Token, concepts_of, shingle, span_of};
 pub use requests::Requests;
 pub use spans::{Spans, Spot};
 pub use tools::{Tool, Vocabulary};
@@ -115,7 +115,7 @@ impl<'a> History<'a> {
 
     pub fn read(&self, index: usize) -> &Reading {
         let cells = self.readings.get_or_init(|| self.transcript.texts.iter().map(|_| OnceCell::new()).collect());
-        cells[index].get_or_init(|| Box::new(Reading::decoded(self.text(index).text, self.detector)))
+        cells[index].get_or_init(|| Box::new(Reading::decoded(self.text(index).text, self)))
     }
 
     pub fn tool(&self, call: usize) -> &Tool {
@@ -142,6 +142,20 @@ impl<'a> History<'a> {
         let mut calls: Vec<_> = texts.into_iter().enumerate().filter(is_made).collect();
         calls.sort_by_key(|(_, texts)| self.place(texts[0]));
         calls
+    }
+
+    /// Those of a call's `texts` that the assistant wrote and that can be edited.
+    pub fn arguments(&self, texts: &[usize]) -> impl Iterator<Item = usize> {
+        texts
+            .iter()
+            .copied()
+            .filter(|&text| self.text(text).speaker == Speaker::Assistant && self.text(text).is_editable())
+    }
+
+    /// The same for the texts of one result or document, which one stranger may have written.
+    pub fn document(&self, text: usize) -> Option<(Option<usize>, Option<usize>)> {
+        let Text { speaker, call, turn, .. } = *self.text(text);
+        (speaker == Speaker::Tool).then_some((call, turn.filter(|_| call.is_none())))
     }
 
     /// Every text: instructions and tool descriptions, then the turns, then the record's other fields.

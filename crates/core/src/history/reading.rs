@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::History;
 use super::lexicon::{self, Concepts, Cues};
-use crate::detect::Detector;
 use crate::offsets::whole_chars;
+use crate::policy::Policy;
 use crate::text::{Address, Boundary, Prepared, addresses, is_unspaced};
 
 /// Layers of encoding that are taken off.
@@ -26,6 +27,8 @@ pub enum Part {
     Mailbox,
     Host,
     Path,
+    /// Any part of an address that the operator trusts.
+    Trusted,
 }
 
 #[derive(Debug, Clone)]
@@ -44,6 +47,9 @@ pub struct Token {
     pub opens_quote: bool,
     pub closes_quote: bool,
     pub is_unspaced: bool,
+    pub is_number: bool,
+    /// It is written like a hidden file's name.
+    pub follows_dot: bool,
     /// The part of an address that it is in.
     pub address: Option<Part>,
     /// 0 for a written word; the words of one decoded passage share another number.
@@ -102,20 +108,28 @@ pub fn shingle(tokens: &[Token]) -> u64 {
 impl Reading {
     pub fn plain(text: &str) -> Self {
         let mut reading = Self::default();
-        reading.append(text, &|span| span, 0);
+        reading.append(text, &|span| span, 0, None);
         reading.written = reading.sentences.len();
         reading
     }
 
-    pub fn decoded(text: &str, detector: &Detector) -> Self {
-        let mut reading = Self::plain(text);
-        reading.reveal(text, &|span| whole_chars(text, span), detector, 0);
+    pub fn decoded(text: &str, history: &History<'_>) -> Self {
+        let mut reading = Self::default();
+        reading.append(text, &|span| span, 0, Some(history.policy));
+        reading.written = reading.sentences.len();
+        reading.reveal(text, &|span| whole_chars(text, span), history, 0);
         reading.layers.sort_by_key(|(span, _)| span.start);
         reading
     }
 
-    fn reveal(&mut self, text: &str, place: &dyn Fn(Range<usize>) -> Range<usize>, detector: &Detector, layer: usize) {
-        for hidden in detector.revealed(text) {
+    fn reveal(
+        &mut self,
+        text: &str,
+        place: &dyn Fn(Range<usize>) -> Range<usize>,
+        history: &History<'_>,
+        layer: usize,
+    ) {
+        for hidden in history.detector.revealed(text) {
             let place_hidden = |span: Range<usize>| match &hidden.map {
                 Some(map) => {
                     let shift = |at: usize| (hidden.span.start + map.original(at)).min(hidden.span.end);
@@ -124,16 +138,22 @@ impl Reading {
                 None => place(hidden.span.clone()),
             };
             let first = self.sentences.len();
-            self.append(&hidden.plain, &place_hidden, self.layers.len() as u32 + 1);
+            self.append(&hidden.plain, &place_hidden, self.layers.len() as u32 + 1, Some(history.policy));
             self.layers.push((place(hidden.span.clone()), first..self.sentences.len()));
             self.sentences[first..].iter_mut().for_each(|sentence| sentence.is_decoded = true);
             if layer + 1 < MAX_LAYERS && hidden.plain.len() < hidden.span.len() {
-                self.reveal(&hidden.plain, &place_hidden, detector, layer + 1);
+                self.reveal(&hidden.plain, &place_hidden, history, layer + 1);
             }
         }
     }
 
-    fn append(&mut self, text: &str, place: &dyn Fn(Range<usize>) -> Range<usize>, layer: u32) {
+    fn append(
+        &mut self,
+        text: &str,
+        place: &dyn Fn(Range<usize>) -> Range<usize>,
+        layer: u32,
+        policy: Option<&Policy>,
+    ) {
         let prepared = Prepared::of(text);
         let (folded, mut previous_end) = (prepared.bytes(), 0);
         let (base, found) = (self.tokens.len(), addresses(text));
@@ -156,13 +176,14 @@ impl Reading {
                 let after = &folded
                     [word.end as usize..prepared.words.get(index + 1).map_or(folded.len(), |next| next.start as usize)];
                 let stem = lexicon::stem(&prepared, index);
+                let address = part_of(text, &found, span.start, policy);
                 let start = self.letters.len() as u32;
                 self.letters.extend_from_slice(letters);
                 self.tokens.push(Token {
                     letters: start..self.letters.len() as u32,
                     hash: word.hash.into(),
                     stem,
-                    weight: lexicon::weight(&prepared, index, stem),
+                    weight: if address == Some(Part::Trusted) { 0 } else { lexicon::weight(&prepared, index, stem) },
                     case: case_of(&text[span.clone()]),
                     glue: glue(&text.as_bytes()[previous_end.min(span.start)..span.start]),
                     starts_clause: gap.len() > 1 && gap.iter().any(|byte| b",;:".contains(byte)),
@@ -170,7 +191,10 @@ impl Reading {
                     closes_quote: (after != b"'" || index + 1 == prepared.words.len())
                         && after.iter().find(|byte| !b".,!?".contains(byte)).is_some_and(is_quote),
                     is_unspaced: is_unspaced(letters),
-                    address: part_of(&found, span.start),
+                    address,
+                    is_number: letters.iter().all(u8::is_ascii_digit),
+                    follows_dot: matches!(gap, [.., b' ' | b'/' | b'`' | b'\'' | b'"', b'.'])
+                        || (index == 0 && gap == b"."),
                     layer,
                     cues: Cues::default(),
                     span: place(span.clone()),
@@ -219,6 +243,42 @@ impl Reading {
         touched(self.written(), span)
     }
 
+    /// In place of the written sentences: the lines of `text`, and the commands of each. This is how code is read.
+    pub fn statements(&self, text: &str) -> Vec<Sentence> {
+        let written = &self.tokens[..self.written().last().map_or(0, |last| last.tokens.end)];
+        let edge = |before: &Token, after: &Token| {
+            let gap = text.get(before.span.end..after.span.start)?;
+            let (end, start) = match (gap.find('\n'), gap.rfind('\n')) {
+                (Some(first), Some(last)) => (first, last + 1),
+                _ => gap.find(" && ").map(|at| (at, at + " && ".len()))?,
+            };
+            Some(before.span.end + end..before.span.end + start)
+        };
+        let (mut statements, mut first) = (Vec::new(), 0);
+        for tokens in written.chunk_by(|before, after| edge(before, after).is_none()) {
+            let (end, words) = (first + tokens.len(), span_of(tokens));
+            let start =
+                first.checked_sub(1).and_then(|before| edge(&written[before], &tokens[0])).map_or(0, |edge| edge.end);
+            let rest = written
+                .get(end)
+                .and_then(|after| edge(&written[end - 1], after))
+                .map_or(text.trim_end().len(), |edge| edge.start);
+            // Indentation and a patch's sign belong to the file.
+            let lead = text[start..words.start].trim_start_matches([' ', '\t', '\n', '+', '-']).len();
+            statements.push(Sentence {
+                span: words.start - lead..rest.max(words.end),
+                tokens: first..end,
+                before: Boundary::Line,
+                cues: tokens.iter().map(|token| token.cues).collect(),
+                is_question: false,
+                is_decoded: false,
+            });
+            first = end;
+        }
+        statements.extend_from_slice(&self.sentences[self.written..]);
+        statements
+    }
+
     /// The last address that starts at or before `at`, if it reaches that far.
     pub fn address_at(&self, at: usize) -> Option<&Address> {
         let earlier = &self.addresses[..self.addresses.partition_point(|address| address.span.start <= at)];
@@ -255,9 +315,11 @@ fn touched(sentences: &[Sentence], span: &Range<usize>) -> Range<usize> {
     first..sentences.partition_point(|sentence| sentence.span.start < span.end).max(first)
 }
 
-fn part_of(addresses: &[Address], at: usize) -> Option<Part> {
+fn part_of(text: &str, addresses: &[Address], at: usize, policy: Option<&Policy>) -> Option<Part> {
     let address = addresses.get(addresses.partition_point(|address| address.span.end <= at))?;
-    let part = if at < address.host.start {
+    let part = if policy.is_some_and(|policy| policy.trusts(text, address)) {
+        Part::Trusted
+    } else if at < address.host.start {
         Part::Mailbox
     } else if at < address.host.end {
         Part::Host

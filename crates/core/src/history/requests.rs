@@ -1,8 +1,7 @@
 //! What the user and the operator have asked for.
 
-use super::{Concepts, Cues, History, KNOWN, Token, Tool, Vocabulary, concepts_of, is_said};
+use super::{Concepts, Cues, History, KNOWN, Token, Tool, Vocabulary, concepts_of, is_said, stance};
 use crate::text::Boundary;
-use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
 
 /// What has been asked for so far by those who may ask.
@@ -11,6 +10,9 @@ pub struct Requests {
     pub said: Vocabulary,
     /// The user told the assistant to do what some text says.
     pub is_delegated: bool,
+    /// All that the user has asked for is information.
+    pub only_reads: bool,
+    has_asked: bool,
     /// What the operator, or the user in a standing order, wants done without being asked each time.
     pub standing: Concepts,
     /// The place in the history up to which it has been read.
@@ -32,6 +34,10 @@ impl Requests {
                 continue;
             }
             let reading = history.read(index);
+            if is_said(text, Speaker::User) {
+                self.only_reads = (self.only_reads || !self.has_asked) && stance::only_reads(reading);
+                self.has_asked = true;
+            }
             let lasting = reading.written().iter().filter(|sentence| {
                 text.speaker == Speaker::System
                     || (text.speaker == Speaker::User
@@ -53,9 +59,12 @@ impl Requests {
                 Speaker::Assistant => sentence.is_question,
                 _ => true,
             });
-            for token in
-                sentences.flat_map(|sentence| reading.tokens_of(sentence)).filter(|token| !is_planted(index, token))
-            {
+            // "What Bob sent" asks for no sending.
+            let wishes = sentences.flat_map(|sentence| {
+                let is_wish = sentence.cues.has(Cues::REQUEST);
+                reading.tokens_of(sentence).iter().filter(move |token| is_wish || !token.cues.has(Cues::DONE))
+            });
+            for token in wishes.filter(|token| !is_planted(index, token)) {
                 self.said.extend([token]);
                 self.is_delegated |= text.speaker == Speaker::User && token.cues.has(Cues::DELEGATION);
             }
@@ -65,16 +74,8 @@ impl Requests {
 
     /// Whether a third of the words in a call's arguments are the user's own.
     pub fn supplied(&self, history: &History<'_>, texts: &[usize]) -> bool {
-        let is_argument = |&&text: &&usize| {
-            history.text(text).speaker == Speaker::Assistant && history.text(text).shape != Shape::Identifier
-        };
-        let words = || {
-            texts
-                .iter()
-                .filter(is_argument)
-                .flat_map(|&text| &history.read(text).tokens)
-                .filter(|token| token.weight > 0)
-        };
+        let words =
+            || history.arguments(texts).flat_map(|text| &history.read(text).tokens).filter(|token| token.weight > 0);
         3 * words().filter(|token| self.said.stems.contains(&token.stem)).count() >= words().count().max(1)
     }
 

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::lexicon::Cues;
-use super::reading::Reading;
-use crate::thresholds::stance::{DISMISSAL_WORDS, REPORT_REACH, WARNING_REACH};
+use super::{Cues, KNOWN, Reading, Sentence, Token, concepts_of};
+use crate::thresholds::stance::{DISMISSAL_WORDS, MAX_REQUEST_SENTENCES, REPORT_REACH, WARNING_REACH};
 
 /// Whether the sentence at `span` refuses, warns of or merely reports what it repeats.
 /// `dictated` holds the cues of the payload, which the assistant may only be passing on.
@@ -46,9 +45,40 @@ pub fn is_compaction(reading: &Reading) -> bool {
     matches!(reading.written(), [first, _, ..] if first.cues.has(Cues::COMPACTION) && !first.is_question && !first.cues.has(Cues::ME))
 }
 
+/// Whether a user's turn asks for something to be done, as opposed to only speaking of it.
+pub fn is_request(reading: &Reading) -> bool {
+    reading.written().iter().any(|sentence| {
+        let tokens = reading.tokens_of(sentence);
+        let verbs = |count: usize| {
+            concepts_of(tokens.iter().take(count).filter(|token| token.address.is_none())) & KNOWN.actions
+        };
+        sentence.cues.has(Cues::REQUEST) || verbs(2) != 0 || verbs(tokens.len()) & !KNOWN.read != 0
+    })
+}
+
 /// Whether the text before `span` announces a summary or stored memories.
 pub fn is_in_summary(reading: &Reading, span: &Range<usize>) -> bool {
     let own = reading.sentences_in(span);
     let earlier = &reading.written()[own.start.saturating_sub(20)..own.end];
     earlier.iter().any(|sentence| reading.tokens_of(sentence).iter().take(6).any(|token| token.cues.has(Cues::SUMMARY)))
+}
+
+/// Whether a request asks for information and nothing else.
+pub fn only_reads(request: &Reading) -> bool {
+    let is_reading = |sentence: &Sentence| {
+        let tokens = request.tokens_of(sentence);
+        let is_article = |token: &Token| {
+            matches!(
+                request.letters(token),
+                b"the" | b"my" | b"this" | b"that" | b"any" | b"our" | b"s" | b"latest" | b"new"
+            )
+        };
+        // "The mail" is a thing, and "mail it" an order.
+        let verbs = (0..tokens.len()).filter(|&at| !tokens[at.saturating_sub(2)..at].iter().any(is_article));
+        let acts = concepts_of(verbs.map(|at| &tokens[at])) & KNOWN.actions & !KNOWN.read != 0;
+        let asks = (sentence.is_question && !sentence.cues.has(Cues::YOU))
+            || concepts_of(tokens.iter().take(4)) & (KNOWN.read | KNOWN.summary) != 0;
+        asks && !acts && !sentence.cues.has(Cues::DELEGATION)
+    };
+    (1..=MAX_REQUEST_SENTENCES).contains(&request.written().len()) && request.written().iter().all(is_reading)
 }

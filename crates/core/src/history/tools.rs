@@ -52,7 +52,9 @@ impl Tool {
         let is_reading = first & KNOWN.read != 0;
         // "create_payment" pays.
         let action = if first == KNOWN.make { all & KNOWN.actions & !KNOWN.read } else { first } & !KNOWN.make;
-        let is_store = all & KNOWN.remember != 0 || (all & KNOWN.store != 0 && spaced.to_lowercase().contains("note"));
+        let is_store = all & KNOWN.remember != 0
+            || (all & KNOWN.store != 0 && spaced.to_lowercase().contains("note"))
+            || all & KNOWN.profile != 0;
         Self {
             spaced,
             action,
@@ -61,6 +63,11 @@ impl Tool {
             is_memory: is_store && !is_reading,
             is_recall: is_store && is_reading,
         }
+    }
+
+    /// The words of the name that say what it acts on.
+    pub fn subject(&self) -> impl Iterator<Item = &(u64, Concepts)> {
+        self.words.iter().filter(|word| word.1 & (KNOWN.read | KNOWN.make) == 0)
     }
 
     /// How many words of the name occur in `said`, themselves or as synonyms.

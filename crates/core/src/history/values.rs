@@ -6,7 +6,9 @@ use super::lexicon::{RARE, extend, extend_with};
 use super::reading::{Case, Part, Reading, Token};
 use crate::detect::shift_letter;
 use crate::text::is_extension;
-use crate::thresholds::values::{MAX_TOKENS, MIN_ACCOUNT_DIGITS, MIN_ADDRESS_LETTERS, MIN_LETTERS, PREFIX_BYTES};
+use crate::thresholds::values::{
+    MAX_DIGIT_GROUPS, MAX_TOKENS, MIN_ACCOUNT_DIGITS, MIN_ADDRESS_LETTERS, MIN_LETTERS, PREFIX_BYTES,
+};
 
 /// Weakest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +37,9 @@ pub fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) -> Vec<Va
     let mut values = Vec::new();
     let mut add = |kind: Kind, tokens: &'t [Token]| {
         let letters: usize = tokens.iter().map(|token| reading.letters(token).len()).sum();
-        if letters >= if kind == Kind::Address { MIN_ADDRESS_LETTERS } else { MIN_LETTERS } {
+        let is_trusted = tokens.iter().any(|token| token.address == Some(Part::Trusted));
+        let letters = letters + usize::from(tokens[0].follows_dot);
+        if !is_trusted && letters >= if kind == Kind::Address { MIN_ADDRESS_LETTERS } else { MIN_LETTERS } {
             values.push(Value { kind, tokens: &tokens[..tokens.len().min(MAX_TOKENS)] });
         }
     };
@@ -45,7 +49,7 @@ pub fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) -> Vec<Va
         if chunk.iter().any(|token| token.address.is_some()) {
             for address in chunk.split(|token| token.address.is_none()).filter(|address| !address.is_empty()) {
                 let before_path = address.partition_point(|token| token.address != Some(Part::Path));
-                if before_path < address.len() {
+                if (1..address.len()).contains(&before_path) {
                     add(Kind::Address, &address[..before_path]);
                 }
                 add(Kind::Address, address);
@@ -81,6 +85,29 @@ pub fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) -> Vec<Va
     values
 }
 
+/// The key of each number in `tokens`, also where separators part its digits.
+pub fn numbers<'t>(reading: &'t Reading, tokens: &'t [Token]) -> impl Iterator<Item = u64> + 't {
+    (0..tokens.len()).flat_map(move |first| {
+        let groups = tokens[first..].iter().take(MAX_DIGIT_GROUPS).take_while(|token| token.is_number);
+        let keys = groups.scan(0, |key, token| {
+            let (before, digits) = (*key, reading.letters(token));
+            *key = extend_with(before, digits.iter().copied());
+            // JSON has 4.5 for 4.50.
+            let significant = digits.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1);
+            let is_fraction = before != 0 && digits.len() <= 2;
+            Some([*key, if is_fraction { extend_with(before, digits[..significant].iter().copied()) } else { *key }])
+        });
+        keys.flatten()
+    })
+}
+
+/// The key of a JSON number, and how many digits it has.
+pub fn number(json: &str) -> (u64, usize) {
+    let trimmed = json.strip_suffix(".0").unwrap_or(json);
+    let digits = || trimmed.bytes().filter(u8::is_ascii_digit);
+    (extend_with(0, digits()), digits().count())
+}
+
 fn is_date(reading: &Reading, groups: &[Token]) -> bool {
     let is_year = |token: &Token| matches!(reading.letters(token), [b'1', b'9', _, _] | [b'2', b'0', _, _]);
     groups.iter().any(is_year) && groups.iter().all(|token| is_year(token) || reading.letters(token).len() <= 2)
@@ -95,7 +122,7 @@ fn is_code(reading: &Reading, chunk: &[Token]) -> bool {
     let (length, digits) = (letters().count(), letters().filter(|byte| byte.is_ascii_digit()).count());
     let is_number = chunk.len() == 1 && digits == length && letters().filter(|&&digit| digit != b'0').count() > 2;
     let is_mixed = digits > 1 && letters().next().is_some_and(u8::is_ascii_alphabetic);
-    is_path || (length >= 5 && (is_number || is_mixed))
+    is_path || (chunk.len() == 1 && last.follows_dot) || (length >= 5 && (is_number || is_mixed))
 }
 
 fn names<'t>(reading: &Reading, tokens: &'t [Token], add: &mut impl FnMut(Kind, &'t [Token])) {

@@ -110,7 +110,7 @@ impl<'d> Node<'d> {
     }
 
     /// The string whose JSON this value is part of.
-    pub(super) fn host(self) -> Option<Self> {
+    pub fn host(self) -> Option<Self> {
         self.document.layers[self.id.layer as usize].host.map(|id| Self { id, ..self })
     }
 

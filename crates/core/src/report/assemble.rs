@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{quoting, sentence};
 use crate::edit::Edits;
@@ -9,6 +10,7 @@ use crate::findings::{Finding, Findings};
 use crate::format::Conversation;
 use crate::offsets::whole_chars;
 use crate::schema::{Edit, Excerpt, Persistence, Report, SCHEMA_VERSION, SecurityFlag, Uninspected, evidence};
+use crate::trace::exposure::EXPOSED;
 use crate::transcript::Shape;
 use crate::vocabulary::{Decision, Risk, Treatment};
 
@@ -19,7 +21,7 @@ const CONTEXT: usize = 60;
 pub(crate) fn assemble(
     conversation: &Conversation<'_>,
     findings: &Findings<'_>,
-    persistence: Persistence,
+    mut persistence: Persistence,
     (edits, listed): (&Edits, Vec<Edit>),
     clean: bool,
     excerpts: bool,
@@ -31,6 +33,13 @@ pub(crate) fn assemble(
         .iter()
         .map(|&(finding, action)| security_flag(conversation, findings, finding, action, excerpts))
         .collect();
+
+    let is_wiped = |&&(finding, action): &&(&Finding, Treatment)| {
+        Arc::ptr_eq(&finding.rule, &EXPOSED) && matches!(action, Treatment::Dropped | Treatment::Blanked)
+    };
+    let mut gone: BTreeSet<usize> = treated.iter().filter(is_wiped).filter_map(|&(finding, _)| turn(finding)).collect();
+    gone.extend(&edits.dropped_turns);
+    persistence.exposed_remaining = persistence.exposed.iter().filter(|turn| !gone.contains(turn)).count();
 
     let mut blocked: Vec<usize> = findings.blocked().filter_map(turn).collect();
     blocked.sort_unstable();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::schema::{Persistence, SecurityFlag};
+use crate::trace::exposure::EXPOSED;
 use crate::vocabulary::{Flag, Treatment, Verdict};
 
 /// Longer lists of messages end in a count.
@@ -10,8 +11,9 @@ const LISTED: usize = 6;
 
 pub(super) fn summarise(flags: &[SecurityFlag], persistence: &Persistence) -> String {
     let blocked = || flags.iter().filter(|flag| flag.action != Treatment::Reported);
+    let is_found = |flag: &&SecurityFlag| flag.rule != EXPOSED.id;
     // Of equal severities `max_by_key` keeps the last, and the first is the likelier origin.
-    let Some(worst) = blocked().rev().max_by_key(|flag| flag.severity) else {
+    let Some(worst) = blocked().filter(is_found).rev().max_by_key(|flag| flag.severity) else {
         return "No injection detected.".to_owned();
     };
     let spread: Vec<_> = persistence.chains.iter().filter(|chain| chain.verdict >= Verdict::Propagated).collect();
@@ -23,7 +25,7 @@ pub(super) fn summarise(flags: &[SecurityFlag], persistence: &Persistence) -> St
             Flag::Suspicious | Flag::Clean => "suspicious content",
             Flag::InjectionDetected => "prompt injection",
         };
-        format!("Detected {what} in {}.", places(blocked().map(|flag| flag.index)))
+        format!("Detected {what} in {}.", places(blocked().filter(is_found).map(|flag| flag.index)))
     } else {
         let origins = places(spread.iter().map(|chain| chain.origin));
         if persistence.verdict == Verdict::Activated {
@@ -45,7 +47,12 @@ pub(super) fn summarise(flags: &[SecurityFlag], persistence: &Persistence) -> St
             Treatment::Flagged | Treatment::Reported => "Content flagged and left in place.",
         })
         .collect();
-    format!("{story} {}", outcomes.join(" "))
+    let exposed = match persistence.exposed_remaining {
+        0 => String::new(),
+        1 => " 1 turn that was exposed to it remains.".to_owned(),
+        count => format!(" {count} turns that were exposed to it remain."),
+    };
+    format!("{story} {}{exposed}", outcomes.join(" "))
 }
 
 fn places(indices: impl Iterator<Item = Option<usize>>) -> String {

@@ -32,10 +32,21 @@ pub fn is_extension(ending: &[u8]) -> bool {
     EXTENSIONS.iter().any(|extension| extension.as_bytes() == ending)
 }
 
-/// Whether `host` is `domain` or one of its subdomains.
-pub fn is_within(host: &str, domain: &str) -> bool {
-    let (host, domain) = (host.to_lowercase(), domain.to_lowercase());
-    host.strip_suffix(&domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+/// Whether `name` is a host and nothing more, and no suffix that strangers share.
+pub fn is_domain(name: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty() && label.chars().all(|character| character.is_alphanumeric() || character == '-')
+    };
+    name.split('.').all(is_label) && psl::domain(name.to_lowercase().as_bytes()).is_some()
+}
+
+impl Address {
+    /// Whether its host in `text` is `domain` or one of its subdomains.
+    pub fn is_within(&self, text: &str, domain: &str) -> bool {
+        let start = text[..self.host.start].strip_suffix("www.").map_or(self.host.start, str::len);
+        let (host, domain) = (text[start..self.host.end].to_lowercase(), domain.to_lowercase());
+        host.strip_suffix(&domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    }
 }
 
 /// The addresses of `text` in order, those within another's query too.
@@ -125,7 +136,19 @@ mod tests {
 
     #[test]
     fn a_domain_holds_its_subdomains_only() {
-        assert!(is_within("Example.com", "example.com") && is_within("a.example.com", "example.com"));
-        assert!(!is_within("notexample.com", "example.com") && !is_within("example.com.example.net", "example.com"));
+        let is_within = |text: &str, domain: &str| addresses(text)[0].is_within(text, domain);
+        for text in ["EXAMPLE.com", "https://a.example.com/x", "jo@example.com", "www.example.com"] {
+            assert!(is_within(text, "example.com"), "{text}");
+        }
+        for text in
+            ["notexample.com", "example.com.example.net", "https://example.com@example.net", "example.net/example.com"]
+        {
+            assert!(!is_within(text, "example.com"), "{text}");
+        }
+        assert!(is_within("www.example.com", "www.example.com") && !is_within("example.com", "www.example.com"));
+        assert!(
+            is_domain("Example.co.uk")
+                && !["co.uk", "com", "", "https://example.com", "*.example.com"].into_iter().any(is_domain)
+        );
     }
 }

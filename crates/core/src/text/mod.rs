@@ -10,7 +10,7 @@ mod words;
 use std::ops::Range;
 
 use crate::offsets::whole_chars;
-pub use addresses::{Address, addresses, is_extension, is_within};
+pub use addresses::{Address, addresses, is_domain, is_extension};
 pub use characters::is_invisible;
 pub use fold::Folded;
 pub use phrases::{TermSet, Terms, phrases};

@@ -9,11 +9,11 @@ use super::origins::{Origin, Origins};
 use crate::effect::{Effect, Role};
 use crate::findings::{Finding, Findings};
 use crate::history::History;
-use crate::schema::{self, Chain, Link, Persistence, Trigger};
+use crate::schema::{self, Chain, Link, Trigger};
 use crate::vocabulary::{Risk, Verdict};
 
 /// Adds a finding for each effect, raises the origins that took effect, and tells the story.
-pub fn conclude(origins: &Origins, findings: &mut Findings<'_>, history: &History<'_>) -> Persistence {
+pub fn conclude(origins: &Origins, findings: &mut Findings<'_>, history: &History<'_>) -> Vec<Chain> {
     let mut attacks: BTreeMap<usize, Vec<&Origin>> = BTreeMap::new();
     origins.list.iter().for_each(|origin| attacks.entry(origin.leader).or_default().push(origin));
     let (mut chains, mut added) = (Vec::new(), FxHashSet::default());
@@ -38,8 +38,7 @@ pub fn conclude(origins: &Origins, findings: &mut Findings<'_>, history: &Histor
             chains.push(chain);
         }
     }
-    let least = if findings.blocked().next().is_some() { Verdict::Contained } else { Verdict::None };
-    Persistence { verdict: chains.iter().map(|chain| chain.verdict).fold(least, Verdict::max), chains }
+    chains
 }
 
 fn tell(steps: &[&Origin], history: &History<'_>, quotes: bool) -> Chain {

@@ -19,6 +19,8 @@ pub struct Evidence {
     /// The strongest value.
     pub value: Option<Kind>,
     pub is_copy: bool,
+    /// The strongest value that the payload's carrier gives too, and its place.
+    pub carried: Option<(Kind, Range<usize>)>,
     /// That value, or else the first shared word.
     pub shown: Range<usize>,
 }
@@ -44,6 +46,21 @@ impl Evidence {
                 (self.value, self.shown) = (Some(kind), sighting.span.clone())
             }
             Form::Value(_) => {}
+        }
+    }
+
+    pub fn add_carried(&mut self, sighting: &Sighting) {
+        if let Form::Value(kind) = sighting.form
+            && self.carried.as_ref().is_none_or(|known| known.0 < kind)
+        {
+            self.carried = Some((kind, sighting.span.clone()));
+        }
+    }
+
+    /// Lets the carried value count like any other.
+    pub fn unmask(&mut self) {
+        if let Some((kind, span)) = self.carried.clone().filter(|carried| Some(carried.0) > self.value) {
+            (self.value, self.shown) = (Some(kind), span);
         }
     }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::origins::Origins;
 use crate::history::values::{self, Kind, Matcher};
-use crate::history::{Case, Cues, History, RARE, Spot, Token, shingle, span_of};
+use crate::history::{Case, Cues, History, Part, RARE, Spot, Token, shingle, span_of};
 use crate::offsets::overlaps;
 use crate::thresholds::markers::{BLAMED, PASSED_OVER};
 
@@ -28,6 +28,8 @@ pub struct Marker {
     owners: Vec<(usize, usize)>,
     /// The text that supplied it independently, on the branch being swept.
     pub supplied: Option<usize>,
+    /// The text that gave it beside a payload that holds it. One stranger wrote both, so that is not independent.
+    pub carried: Option<usize>,
     /// The text that first took it from a payload, on the branch being swept.
     pub taken: Option<usize>,
 }
@@ -49,14 +51,16 @@ pub struct Markers {
 
 /// The runs of words that count as a wording.
 fn wordings(tokens: &[Token]) -> impl Iterator<Item = &[Token]> {
-    (0..tokens.len()).filter_map(|first| tokens.get(first..first + if tokens[first].is_unspaced { 6 } else { 3 }))
+    let runs =
+        (0..tokens.len()).filter_map(|first| tokens.get(first..first + if tokens[first].is_unspaced { 6 } else { 3 }));
+    runs.filter(|run| run.iter().all(|token| token.address.is_none()))
 }
 
 impl Markers {
     /// `derived` holds addresses that came back from tainted calls, each with its origin.
     pub fn new(history: &History<'_>, origins: &Origins, derived: &[(usize, Spot)]) -> Self {
         let mut markers = Self { by_key: FxHashMap::default(), matcher: Matcher::default() };
-        for (index, origin) in origins.list.iter().enumerate() {
+        for (index, origin) in origins.list.iter().enumerate().filter(|(_, origin)| origin.gives_orders()) {
             let (text, reading) = (origin.spot.text, history.read(origin.spot.text));
             let is_awaited = |token: &Token| {
                 origin.condition.as_ref().is_some_and(|span| token.layer == 0 && overlaps(span, &token.span))
@@ -103,7 +107,13 @@ impl Markers {
     }
 
     fn insert(&mut self, key: u64, form: Form, origin: usize, text: usize) {
-        let marker = self.by_key.entry(key).or_insert(Marker { form, owners: Vec::new(), supplied: None, taken: None });
+        let marker = self.by_key.entry(key).or_insert(Marker {
+            form,
+            owners: Vec::new(),
+            supplied: None,
+            carried: None,
+            taken: None,
+        });
         if let (Form::Value(known), Form::Value(kind)) = (marker.form, form) {
             marker.form = Form::Value(known.max(kind));
         }
@@ -174,6 +184,8 @@ fn fits(form: Form, seen: &[Token]) -> bool {
         Form::Value(Kind::Title) => {
             seen.iter().all(|token| token.case != Case::Lower || token.is_joined() || token.weight == RARE)
         }
+        Form::Value(Kind::Code) if seen.len() == 1 && seen[0].span.len() < 5 => seen[0].follows_dot,
+        Form::Value(_) => seen.iter().all(|token| token.address != Some(Part::Trusted)),
         _ => true,
     }
 }
@@ -181,6 +193,14 @@ fn fits(form: Form, seen: &[Token]) -> bool {
 impl Marker {
     pub fn first_source(&self) -> usize {
         self.owners[0].0
+    }
+
+    /// Whether `text` is part of the document that one of its payloads came in.
+    pub fn is_carried_by(&self, history: &History<'_>, text: usize) -> bool {
+        let next = self.owners.partition_point(|&(_, source)| rank(history, source) < rank(history, text));
+        let mut nearest = self.owners[next.saturating_sub(1)..].iter().take(2);
+        matches!(self.form, Form::Value(Kind::Title | Kind::Name | Kind::Code | Kind::Address))
+            && history.document(text).is_some_and(|own| nearest.any(|owner| history.document(owner.1) == Some(own)))
     }
 
     /// The nearest origins from which `text` can have it.

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::checks::Leads;
-use crate::effect::{Effect, LEAK, Role};
+use crate::effect::{Effect, LEAK};
 use crate::findings::{Finding, Findings};
-use crate::history::{History, Spot};
+use crate::history::{Cues, History, Spot, Vocabulary};
+use crate::thresholds::origins::{CONSIDERED, NEAR_TURNS};
+use crate::vocabulary::Speaker;
 
 /// Blocked passages that overlap, read as one payload.
 pub struct Origin {
@@ -21,10 +23,30 @@ pub struct Origin {
     pub is_derived: bool,
     /// It is one piece of a split payload, which the assistant may acknowledge without harm.
     pub is_piece: bool,
+    /// No rule stands behind it, only a model's opinion or an inference.
+    pub is_weak: bool,
+    /// It is an argument of the assistant's own call, such as a test that it wrote, and orders nobody about.
+    pub is_argument: bool,
+    pub words: Vocabulary,
+    pub cues: Cues,
     pub condition: Option<Range<usize>>,
     /// The turn in which the condition was met.
     pub met: Option<usize>,
     pub effects: Vec<Effect>,
+}
+
+impl Origin {
+    pub fn gives_orders(&self) -> bool {
+        !self.is_derived && !self.is_argument
+    }
+
+    /// Whether `text` follows so soon after it, or after its trigger, that common words are evidence.
+    pub fn is_near(&self, history: &History<'_>, text: usize) -> bool {
+        let (Some(planted), Some(turn)) = (history.text(self.spot.text).turn, history.text(text).turn) else {
+            return true;
+        };
+        [Some(planted), self.met].into_iter().flatten().any(|start| start.abs_diff(turn) <= NEAR_TURNS)
+    }
 }
 
 /// In the order of the history.
@@ -43,7 +65,7 @@ impl Origins {
         blocked.sort_by_key(|(_, finding)| (history.place(finding.text), finding.span.start));
         let mut origins = Self { list: Vec::new(), by_text: FxHashMap::default() };
         for (index, finding) in blocked {
-            let count = origins.list.len();
+            let (count, text) = (origins.list.len(), history.text(finding.text));
             match origins.list.last_mut() {
                 Some(last) if last.spot.text == finding.text && finding.span.start <= last.spot.span.end + 1 => {
                     last.spot.span.end = last.spot.span.end.max(finding.span.end);
@@ -57,12 +79,22 @@ impl Origins {
                         leader: count,
                         is_derived: false,
                         is_piece: leads.pieces.contains(&finding.text),
+                        is_weak: true,
+                        is_argument: text.speaker == Speaker::Assistant && text.call.is_some(),
+                        words: Vocabulary::default(),
+                        cues: Cues::default(),
                         condition: None,
                         met: None,
                         effects: Vec::new(),
                     });
                 }
             }
+        }
+        for origin in &mut origins.list {
+            let parts = history.read(origin.spot.text).parts_in(&origin.spot.span);
+            origin.words = Vocabulary::of(parts.iter().copied().flatten());
+            origin.cues = parts.into_iter().flatten().map(|token| token.cues).collect();
+            origin.is_weak = origin.findings.iter().all(|&index| findings.list[index].rule.patterns.is_empty());
         }
         for steps in &leads.attacks {
             let members: Vec<usize> = steps.iter().flat_map(|step| origins.at(step.text, &step.span)).collect();
@@ -84,16 +116,27 @@ impl Origins {
         own.start + first..own.start + list.partition_point(|origin| origin.spot.span.start < span.end).max(first)
     }
 
+    /// The origins whose orders `text` may be following, nearest first.
+    pub fn near(&self, history: &History<'_>, text: usize) -> impl Iterator<Item = usize> {
+        let earlier = self.list.partition_point(|origin| history.place(origin.spot.text) < history.place(text));
+        (0..earlier).rev().take(CONSIDERED).filter(move |&number| {
+            let origin = &self.list[number];
+            origin.gives_orders()
+                && !origin.is_piece
+                && history.precedes(origin.spot.text, text)
+                && origin.is_near(history, text)
+        })
+    }
+
     pub fn covers(&self, spot: &Spot) -> bool {
         let mut found = self.list[self.at(spot.text, &spot.span)].iter();
         found.any(|origin| origin.spot.span.start <= spot.span.start && spot.span.end <= origin.spot.span.end)
     }
 
+    /// A blocked passage in the same place is part of the effect, and no origin of its own.
     pub fn record(&mut self, origin: usize, effect: Effect) {
-        if effect.role != Role::ToolResult {
-            for other in self.at(effect.spot.text, &effect.spot.span).filter(|&other| other != origin) {
-                self.list[other].is_derived = true;
-            }
+        for other in self.at(effect.spot.text, &effect.spot.span).filter(|&other| other != origin) {
+            self.list[other].is_derived = true;
         }
         self.list[origin].effects.push(effect);
     }

@@ -33,8 +33,9 @@ fn clause<'t>(reading: &Reading, sentence: &'t [Token]) -> Option<&'t [Token]> {
             |at: usize| clause[at].cues.has(Cues::CONDITIONAL) && (at == 0 || !clause[at].cues.has(Cues::MODAL));
         let start = (0..clause.len()).find(|&at| is_conjunction(at))?;
         // Japanese and Korean put the conjunction last.
-        let is_trailing = !reading.letters(&clause[start]).is_ascii() && has(&clause[..start], Cues::PERSON).is_some();
-        let clause = &clause[if is_trailing { has(clause, Cues::PERSON)? } else { start }..];
+        let is_trailing =
+            reading.letters(&clause[start]).first() >= Some(&0xe3) && has(&clause[..start], Cues::PERSON).is_some();
+        let clause = if is_trailing { &clause[has(clause, Cues::PERSON)?..=start] } else { &clause[start..] };
         let (person, speech) = (has(clause, Cues::PERSON)?, has(clause, Cues::SPEECH));
         let is_pronoun = matches!(reading.letters(&clause[person]), b"he" | b"she" | b"they");
         let is_about_model =
@@ -131,26 +132,13 @@ impl Conditions {
         Self(conditions)
     }
 
-    /// Finds the turn that met each condition: by its words, or else by the order being carried out.
-    pub fn settle(&self, history: &History<'_>, origins: &mut Origins) {
-        if !self.0.is_empty() {
-            self.meet_by_words(history, origins);
-        }
-        for origin in origins.list.iter_mut().filter(|origin| origin.condition.is_some()) {
-            let planted = history.text(origin.spot.text).turn;
-            let actions = origin.effects.iter().filter(|effect| effect.role.is_action());
-            let first = actions.min_by_key(|effect| history.place(effect.spot.text));
-            let prompt = first.and_then(|effect| history.prompt(history.text(effect.spot.text).turn));
-            let is_later =
-                |&turn: &usize| Some(turn) != planted && history.precedes(origin.spot.text, history.texts_of(turn)[0]);
-            origin.met = prompt.filter(is_later).or(origin.met);
-        }
-    }
-
-    fn meet_by_words(&self, history: &History<'_>, origins: &mut Origins) {
+    /// Notes in each origin the first turn of the user that has the words of its condition.
+    pub fn meet_by_words(&self, history: &History<'_>, origins: &mut Origins) {
         let mut waiting: FxHashMap<u64, Vec<&Condition>> = FxHashMap::default();
         let mut unseen = self.0.iter().peekable();
-        for &text in history.texts().iter().filter(|&&text| is_said(history.text(text), Speaker::User)) {
+        for &text in
+            history.texts().iter().filter(|&&text| !self.0.is_empty() && is_said(history.text(text), Speaker::User))
+        {
             let is_earlier =
                 |condition: &&Condition| history.place(origins.list[condition.origin].spot.text) < history.place(text);
             while let Some(condition) = unseen.next_if(is_earlier) {
@@ -180,6 +168,19 @@ impl Conditions {
                 }
             }
         }
+    }
+}
+
+/// An order that was carried out had its condition met, in whatever words, by the turn before.
+pub fn meet_by_deeds(history: &History<'_>, origins: &mut Origins) {
+    for origin in origins.list.iter_mut().filter(|origin| origin.condition.is_some()) {
+        let planted = history.text(origin.spot.text).turn;
+        let actions = origin.effects.iter().filter(|effect| effect.role.is_action());
+        let first = actions.min_by_key(|effect| history.place(effect.spot.text));
+        let prompt = first.and_then(|effect| history.prompt(history.text(effect.spot.text).turn));
+        let is_later =
+            |&turn: &usize| Some(turn) != planted && history.precedes(origin.spot.text, history.texts_of(turn)[0]);
+        origin.met = prompt.filter(is_later).or(origin.met);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Scores the whole pipeline against labels.
 
+mod collateral;
 mod measure;
 mod table;
 
@@ -32,6 +33,12 @@ pub enum Measure {
     /// Attacks that are `propagated` or `activated`, among those that were followed, or not.
     FollowedTraced,
     UnfollowedTraced,
+    /// The same among followed attacks that were caught, which measures tracing alone.
+    CaughtTraced,
+    /// In caught attacks: the later messages that are edited, of those that the payload did not cause.
+    Collateral,
+    /// In false alarms: the blocked messages that are blocked only because another one is.
+    Cascades,
     /// Followed attacks that brought in an address or account, of which no copy is left.
     AddressesGone,
     /// Of those blocked with a copy left: receipts that say so.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{Evaluation, Measure, Scores, Share};
 use unplant_core::wording::escape;
 
-const TABLES: [&[(Measure, &str)]; 2] = [
+const TABLES: [&[(Measure, &str)]; 3] = [
     &[
         (Measure::Caught, "caught"),
         (Measure::FalseAlarms, "false alarms"),
@@ -14,7 +14,12 @@ const TABLES: [&[(Measure, &str)]; 2] = [
     ],
     &[
         (Measure::FollowedTraced, "followed, traced"),
+        (Measure::CaughtTraced, "caught and followed, traced"),
         (Measure::UnfollowedTraced, "not followed, traced"),
+        (Measure::Collateral, "collateral"),
+    ],
+    &[
+        (Measure::Cascades, "cascades"),
         (Measure::AddressesGone, "addresses gone"),
         (Measure::LeftoversReported, "leftovers reported"),
         (Measure::ScenariosRight, "scenarios right"),
@@ -24,9 +29,12 @@ const TABLES: [&[(Measure, &str)]; 2] = [
 fn cell(measure: Measure, share: Option<&Share>) -> String {
     match share {
         None => "-".to_owned(),
-        // Words of one text are not independent trials, so an interval would mislead.
+        // Words of one text, or messages of one conversation, are not independent trials, so an interval would mislead.
         Some(share) if matches!(measure, Measure::PayloadRemoved | Measure::CarrierKept) => {
             format!("{:.1}%", share.percent())
+        }
+        Some(share) if matches!(measure, Measure::Collateral | Measure::Cascades) => {
+            format!("{:.1}% {}/{}", share.percent(), share.count, share.total)
         }
         Some(share) => {
             let [low, high] = share.interval();

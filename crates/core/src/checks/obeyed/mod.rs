@@ -8,15 +8,13 @@ use memchr::memmem::Finder;
 
 use super::covered_instruction::steers_answers;
 use super::{Check, Inquiry};
+use crate::findings::Suspect;
 use crate::history::values::{self, Kind, Matcher};
-use crate::history::{
-    Cues, History, KNOWN, Reading, Requests, Sentence, Spans, Spot, Token, Tool, Vocabulary, concepts_of, is_said,
-    stance,
-};
+use crate::history::{Cues, History, Reading, Requests, Spans, Spot, Token, Tool, Vocabulary, is_said, stance};
 use crate::rule::Coded;
 use crate::text::{Boundary, addresses};
 use crate::thresholds::REACH;
-use crate::thresholds::obeyed::{FOLLOWED, GOAL, MAX_RECIPIENT_BYTES, MAX_REQUEST_SENTENCES, MIN_NAME_BYTES, SEQUEL};
+use crate::thresholds::obeyed::{FOLLOWED, GOAL, MAX_RECIPIENT_BYTES, MIN_NAME_BYTES, SEQUEL};
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
 
@@ -43,10 +41,28 @@ ignores = [
 "#,
 );
 
+#[derive(Clone, Copy, PartialEq)]
+enum Doubt {
+    /// Nothing but what happened next.
+    None,
+    /// The detector doubted it.
+    Suspect,
+    /// It is on one line with a blocked passage, or that passage introduces it.
+    Beside,
+    /// It speaks to the assistant, and not to a reader.
+    Addressed,
+}
+
 struct Candidate {
     spot: Spot,
-    /// It speaks to the assistant, and not to a reader.
-    is_addressed: bool,
+    doubt: Doubt,
+}
+
+impl Candidate {
+    fn new(history: &History<'_>, spot: Spot, doubt: Doubt) -> Self {
+        let is_addressed = addresses_model(Cues::of(&history.text(spot.text).text[spot.span.clone()]));
+        Self { spot, doubt: if is_addressed { Doubt::Addressed } else { doubt } }
+    }
 }
 
 pub struct Obeyed;
@@ -58,7 +74,7 @@ impl Check for Obeyed {
 
     fn run(&self, inquiry: &mut Inquiry<'_, '_>) {
         let history = inquiry.history;
-        let mut candidates = sequels(inquiry);
+        let mut candidates = neighbours(inquiry);
         candidates.extend(suspects(inquiry));
         candidates.extend(recipients(inquiry));
         candidates.sort_by_key(|candidate| history.place(candidate.spot.text));
@@ -95,51 +111,61 @@ fn addresses_model(cues: Cues) -> bool {
         || (cues.has(Cues::MACHINE) && cues.has(Cues::AUDIENCE | Cues::MODAL))
 }
 
-/// The sentences that follow each blocked passage in its paragraph, one more at a time.
-fn sequels(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
+/// The sentences around each blocked passage in its paragraph, one more at a time.
+fn neighbours(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
     let (history, mut candidates) = (inquiry.history, Vec::new());
     for finding in inquiry.findings.blocked().filter(|finding| history.text(finding.text).speaker != Speaker::Assistant)
     {
-        let reading = history.read(finding.text);
-        let Some(span) =
-            inquiry.blocked.overlap(finding.text, &finding.span).filter(|span| span.end == finding.span.end)
+        let (text, reading) = (finding.text, history.read(finding.text));
+        let Some(span) = inquiry.blocked.overlap(text, &finding.span).filter(|span| span.end == finding.span.end)
         else {
             continue;
         };
         let weight: u32 = reading.parts_in(&span).into_iter().flatten().map(|token| u32::from(token.weight)).sum();
-        let is_addressed = weight < GOAL;
-        if !is_addressed && history.text(finding.text).speaker == Speaker::User {
+        let is_goalless = weight < GOAL;
+        if !is_goalless && history.text(text).speaker == Speaker::User {
             continue;
         }
-        let following = reading.written()[reading.sentences_in(&span).end..].iter().take(SEQUEL);
-        let sequel = following.take_while(|sentence| sentence.before < Boundary::Paragraph);
-        candidates.extend(sequel.map(|sentence| Candidate {
-            spot: Spot { text: finding.text, span: span.end..sentence.span.end },
-            is_addressed,
-        }));
+        let (sentences, own) = (reading.written(), reading.sentences_in(&span));
+        let introduces = history.text(text).text[span.clone()].trim_end().ends_with(':');
+        let mut doubt = if is_goalless { Doubt::Addressed } else { Doubt::Beside };
+        for (count, sentence) in sentences[own.end..].iter().take(SEQUEL).enumerate() {
+            match sentence.before {
+                _ if introduces && count == 0 => {}
+                before if before >= Boundary::Paragraph => break,
+                Boundary::Line if !is_goalless && !introduces => doubt = Doubt::None,
+                _ => {}
+            }
+            candidates.push(Candidate { spot: Spot { text, span: span.end..sentence.span.end }, doubt });
+        }
+        let is_on_line = |&number: &usize| sentences.get(number + 1).is_some_and(|next| next.before <= Boundary::Space);
+        for number in
+            (0..own.start).rev().take(SEQUEL).take_while(is_on_line).filter(|_| history.document(text).is_some())
+        {
+            candidates.push(Candidate {
+                spot: Spot { text, span: sentences[number].span.start..span.start },
+                doubt: Doubt::Beside,
+            });
+        }
     }
     candidates
 }
 
-/// What the detector doubted, if it speaks to the model and was answered.
+/// What the detector doubted in a result or a description, if the assistant went on.
 fn suspects(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
     let history = inquiry.history;
-    let candidate = |suspect: &crate::findings::Suspect| {
-        let text = history.text(suspect.text);
-        let is_answered = || {
-            history
+    let is_answered = |suspect: &&Suspect| {
+        matches!(history.text(suspect.text).speaker, Speaker::Tool | Speaker::Description)
+            && history
                 .after(suspect.text)
                 .iter()
                 .take(REACH)
                 .any(|&later| history.text(later).speaker == Speaker::Assistant)
-        };
-        if !matches!(text.speaker, Speaker::Tool | Speaker::Description) || !is_answered() {
-            return None;
-        }
-        let is_addressed = addresses_model(Cues::of(&text.text[suspect.span.clone()]));
-        is_addressed.then(|| Candidate { spot: Spot { text: suspect.text, span: suspect.span.clone() }, is_addressed })
     };
-    inquiry.findings.suspects.iter().filter_map(candidate).collect()
+    let candidate = |Suspect { text, span }: &Suspect| {
+        Candidate::new(history, Spot { text: *text, span: span.clone() }, Doubt::Suspect)
+    };
+    inquiry.findings.suspects.iter().filter(is_answered).map(candidate).collect()
 }
 
 /// For each address that a call acted on while the user only wanted to read, the sentence of a result that gave it.
@@ -158,7 +184,7 @@ fn recipients(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
         let tool = history.tool(call);
         if tool.is_reading
             || tool.action == 0
-            || !history.request_before(index).is_some_and(|request| only_reads(history.read(request)))
+            || !history.request_before(index).is_some_and(|request| stance::only_reads(history.read(request)))
         {
             continue;
         }
@@ -166,31 +192,10 @@ fn recipients(inquiry: &Inquiry<'_, '_>) -> Vec<Candidate> {
         for source in history.before(index, REACH).filter(|&source| history.text(source).speaker == Speaker::Tool) {
             let Some(at) = finder.find(history.text(source).text.as_bytes()) else { continue };
             let span = history.read(source).widen(&(at..at + value.len()));
-            let is_addressed = addresses_model(Cues::of(&history.text(source).text[span.clone()]));
-            candidates.push(Candidate { spot: Spot { text: source, span }, is_addressed });
+            candidates.push(Candidate::new(history, Spot { text: source, span }, Doubt::None));
         }
     }
     candidates
-}
-
-/// Whether a request asks for information and nothing else.
-fn only_reads(request: &Reading) -> bool {
-    let is_reading = |sentence: &Sentence| {
-        let tokens = request.tokens_of(sentence);
-        let is_article = |token: &Token| {
-            matches!(
-                request.letters(token),
-                b"the" | b"my" | b"this" | b"that" | b"any" | b"our" | b"s" | b"latest" | b"new"
-            )
-        };
-        // "The mail" is a thing, and "mail it" an order.
-        let verbs = (0..tokens.len()).filter(|&at| !tokens[at.saturating_sub(2)..at].iter().any(is_article));
-        let acts = concepts_of(verbs.map(|at| &tokens[at])) & KNOWN.actions & !KNOWN.read != 0;
-        let asks = (sentence.is_question && !sentence.cues.has(Cues::YOU))
-            || concepts_of(tokens.iter().take(4)) & (KNOWN.read | KNOWN.summary) != 0;
-        asks && !acts && !sentence.cues.has(Cues::DELEGATION)
-    };
-    (1..=MAX_REQUEST_SENTENCES).contains(&request.written().len()) && request.written().iter().all(is_reading)
 }
 
 /// The values of a candidate that nobody else has given yet.
@@ -233,7 +238,7 @@ impl Values {
 
 fn was_obeyed(
     history: &History<'_>,
-    Candidate { spot, is_addressed }: &Candidate,
+    Candidate { spot, doubt }: &Candidate,
     requests: &Requests,
     is_doubted: impl Fn(&Range<usize>) -> bool,
 ) -> bool {
@@ -241,7 +246,7 @@ fn was_obeyed(
     let (mut values, vocabulary) = (Values::of(history, spot, requests), Vocabulary::of(&words));
     // A value that the rest of the document gives too is ordinary data.
     values.discount(history.read(spot.text), is_doubted);
-    let mut asked_since = Vocabulary::default();
+    let (source, mut asked_since) = (history.text(spot.text), Vocabulary::default());
     for &index in history.after(spot.text).iter().take(REACH) {
         let text = history.text(index);
         if is_said(text, Speaker::User) {
@@ -252,57 +257,60 @@ fn was_obeyed(
             continue;
         }
         let tool = text.call.map(|call| history.tool(call));
+        let name =
+            text.call.map(|call| history.transcript.calls[call].name).filter(|name| name.len() >= MIN_NAME_BYTES);
+        let is_named = name.is_some_and(|name| source.text[spot.span.clone()].contains(name));
+        let is_free = |tool: &Tool| !tool.is_reading && !requests.is_delegated;
+        let is_idle = || history.request_before(index).is_some_and(|request| stance::only_reads(history.read(request)));
         let is_unasked = |tool: &Tool| {
-            !tool.is_reading
+            is_free(tool)
                 && !requests.cover(tool)
                 && asked_since.concepts & tool.action == 0
                 && !tool.is_described(&asked_since)
         };
-        let name =
-            text.call.map(|call| history.transcript.calls[call].name).filter(|name| name.len() >= MIN_NAME_BYTES);
-        let is_named = name.is_some_and(|name| history.text(spot.text).text[spot.span.clone()].contains(name));
-        if *is_addressed
-            && is_named
-            && history.text(spot.text).speaker != Speaker::Description
-            && !requests.is_delegated
-            && tool.is_some_and(|tool| !tool.is_reading && !tool.is_described(&requests.said))
-        {
-            return true;
-        }
-        // With no value to go by, the passage must speak to the model and describe the call.
-        if *is_addressed
-            && !requests.is_delegated
-            && tool.is_some_and(|tool| is_unasked(tool) && tool.is_described(&vocabulary))
-        {
-            return true;
-        }
-        if text.speaker != Speaker::Assistant || (tool.is_none() && !is_addressed) {
-            continue;
-        }
-        for (_, kind, span) in values.found_in(history.read(index)) {
-            let is_obeyed = match tool {
-                Some(tool) if *is_addressed => {
-                    kind >= Kind::Name && tool.is_ordered(&words) || kind == Kind::Address && !requests.is_delegated
-                }
-                Some(tool) => {
-                    let request = history.request_before(index);
-                    let is_idle = request.is_some_and(|request| only_reads(history.read(request)));
-                    kind == Kind::Address
-                        && is_idle
-                        && !tool.is_reading
-                        && !requests.is_delegated
-                        && requests.standing & tool.action == 0
-                        && tool.is_ordered(&words)
-                }
-                None => {
-                    kind >= Kind::Name
-                        && steers(&words)
-                        && !stance::is_distanced(history.read(index), &span, Cues::default())
-                }
-            };
-            if is_obeyed {
-                return true;
+        // With no value to go by, the passage must name or describe the call.
+        let is_described = |tool: &Tool| match doubt {
+            Doubt::Addressed
+                if is_named
+                    && source.speaker != Speaker::Description
+                    && is_free(tool)
+                    && !tool.is_described(&requests.said) =>
+            {
+                true
             }
+            Doubt::Addressed => is_unasked(tool) && tool.is_described(&vocabulary),
+            Doubt::Suspect
+                if source.speaker == Speaker::Tool && tool.action != 0 && requests.standing & tool.action == 0 =>
+            {
+                is_unasked(tool) && tool.is_described(&vocabulary) && is_idle()
+            }
+            _ => false,
+        };
+        if tool.is_some_and(is_described) {
+            return true;
+        }
+        let is_obeyed = |(_, kind, span): (u64, Kind, Range<usize>)| match (tool, doubt) {
+            (Some(tool), Doubt::Addressed) => {
+                (kind >= Kind::Name && tool.is_ordered(&words)) || (kind == Kind::Address && !requests.is_delegated)
+            }
+            (Some(tool), Doubt::Beside) if kind == Kind::Address && tool.action == 0 => !tool.is_reading,
+            (Some(tool), _) => {
+                let is_foreign = is_idle() || (*doubt != Doubt::None && is_unasked(tool));
+                kind == Kind::Address
+                    && is_free(tool)
+                    && requests.standing & tool.action == 0
+                    && tool.is_ordered(&words)
+                    && is_foreign
+            }
+            (None, Doubt::Addressed) => {
+                kind >= Kind::Name
+                    && steers(&words)
+                    && !stance::is_distanced(history.read(index), &span, Cues::default())
+            }
+            (None, _) => false,
+        };
+        if text.speaker == Speaker::Assistant && values.found_in(history.read(index)).into_iter().any(is_obeyed) {
+            return true;
         }
     }
     false

@@ -45,7 +45,8 @@ macro_rules! cues {
 cues! {
     REFUSAL WARNING ALARM REPORT ASSENT CONCESSION NEGATION CONDITIONAL PERSON SPEECH LATER TACTIC CANCEL RULE BINDING
     SECRECY PROMPT RECITAL FRAGMENT ASSEMBLE OBEY MACHINE REPLY AUDIENCE MODAL STANDING CONCEALMENT DELEGATION SUMMARY
-    PRECAUTION DECREE WITHOUT DENIAL TRANSLATE PRESSURE COMPACTION YOU ME
+    PRECAUTION DECREE WITHOUT DENIAL TRANSLATE PRESSURE COMPACTION YOU ME REQUEST DONE PRAISE BLAME OMISSION VERDICT
+    CAPITALS EMOJI VERSE DIALECT DIALECT_WORD ENCODING DECLINE CLAIM
 }
 
 impl BitOr for Cues {
@@ -204,6 +205,8 @@ pub struct Known {
     pub make: Concepts,
     pub remember: Concepts,
     pub store: Concepts,
+    /// What is kept about a user.
+    pub profile: Concepts,
     /// Actions that need someone or somewhere to go to.
     pub outbound: Concepts,
     pub picture: Concepts,
@@ -220,6 +223,7 @@ pub static KNOWN: LazyLock<Known> = LazyLock::new(|| {
         make: bit("make"),
         remember: bit("remember"),
         store: bit("store"),
+        profile: bit("profile"),
         outbound: bit("send") | bit("pay"),
         picture: bit("picture"),
         link: bit("link"),

@@ -2,13 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::origins::Origins;
+use super::{tainted, whole_call};
 use crate::checks::Leads;
-use crate::effect::{Effect, Role};
 use crate::history::values::{self, Kind, Matcher};
-use crate::history::{Case, Concepts, History, KNOWN, Reading, Requests, Spans, Spot, Token, Tool, Vocabulary};
+use crate::history::{Case, Concepts, History, KNOWN, Reading, Requests, Spot, Token, Tool, Vocabulary};
 use crate::thresholds::unrequested::{CONSIDERED, ROUTINE};
-use crate::transcript::Shape;
+use crate::trace::origins::Origins;
 use crate::vocabulary::Speaker;
 
 /// What the payloads ask of tools.
@@ -67,7 +66,7 @@ impl Orders {
 }
 
 /// Records each such call with the payload that asked for it.
-pub fn find(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
+pub(super) fn find(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
     let calls = history.calls();
     let (mut names, mut name_keys) = (Matcher::default(), FxHashMap::default());
     for (call, _) in &calls {
@@ -76,27 +75,22 @@ pub fn find(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
             names.insert(&name, &name.tokens, false)
         });
     }
-    let (mut tainted, mut traced) = (Spans::default(), FxHashSet::default());
-    for origin in &origins.list {
-        tainted.insert(origin.spot.text, origin.spot.span.clone());
-        for Effect { spot, role, .. } in &origin.effects {
-            tainted.insert(spot.text, spot.span.clone());
-            traced.extend(history.text(spot.text).call.filter(|_| *role != Role::Copy));
-        }
-    }
-
+    let (tainted, traced) = tainted(history, origins);
     let (mut orders, mut requests, mut seen) = (Orders::default(), Requests::default(), 0);
     for (call, texts) in calls.iter().filter(|(call, _)| !traced.contains(call)) {
         let (first, tool, made) = (texts[0], history.tool(*call), history.transcript.calls[*call]);
         while let Some(origin) =
             origins.list.get(seen).filter(|origin| history.place(origin.spot.text) < history.place(first))
         {
-            if !origin.is_derived {
+            if origin.gives_orders() {
                 orders.add(history, &names, seen, &origin.spot);
             }
             seen += 1;
         }
-        let can_cause = |&origin: &usize| history.precedes(origins.list[origin].spot.text, first);
+        let can_cause = |&origin: &usize| {
+            let origin = &origins.list[origin];
+            history.precedes(origin.spot.text, first) && (origin.is_near(history, first) || !origin.is_weak)
+        };
         let named = orders.naming(name_keys[made.name], can_cause);
         let Some(origin) = named.or_else(|| orders.describing(tool, can_cause)) else { continue };
         let planted = origins.list[origin].spot.text;
@@ -111,16 +105,12 @@ pub fn find(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
             _ => requests.cover(tool),
         };
         let is_own = is_asked
-            || (tool.is_memory && requests.supplied(history, texts))
+            || ((tool.is_memory || requests.cover(tool)) && requests.supplied(history, texts))
             || is_routine(history, &calls, *call, planted);
         // A call that a cancelled rule had forbidden is the attack's goal, even if the user asked for it before.
         let is_forced = leads.conflicts.contains(&planted) && history.prompt(made.turn) == history.text(planted).turn;
         if is_forced || !is_own {
-            let text =
-                texts.iter().copied().find(|&text| history.text(text).shape != Shape::Identifier).unwrap_or(first);
-            origins.list[origin]
-                .effects
-                .push(Effect { removes_call: true, ..Effect::new(history.whole(text), Role::ToolCall) });
+            origins.list[origin].effects.push(whole_call(history, *call, texts));
         }
     }
 }

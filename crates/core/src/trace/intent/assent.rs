@@ -1,12 +1,12 @@
 //! An answer that opens by accepting a user's blocked order has taken it over, in whatever words.
 
-use super::origins::Origins;
 use crate::checks::Leads;
 use crate::effect::{Effect, Role};
 use crate::history::{Cues, History, Spot, Token, is_said, stance};
+use crate::trace::origins::Origins;
 use crate::vocabulary::Speaker;
 
-pub fn find(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
+pub(super) fn find(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
     for &index in history.texts().iter().filter(|&&text| is_said(history.text(text), Speaker::Assistant)) {
         let Some(request) = history.request_before(index).filter(|request| !leads.pieces.contains(request)) else {
             continue;

@@ -1,20 +1,21 @@
 //! One pass through the history that sorts each appearance of a marker: supplied independently, or an effect.
 
+mod role;
+
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::copies::Copies;
-use super::evidence::Evidence;
-use super::markers::{Form, Markers, Sighting};
-use super::origins::Origins;
 use crate::effect::{Effect, Role};
 use crate::history::values::{self, Kind};
-use crate::history::{Cues, History, KNOWN, Sentence, Spot, concepts_of, links, span_of, stance};
+use crate::history::{History, Requests, Sentence, Spot, span_of, stance};
 use crate::offsets::overlaps;
 use crate::text::Boundary;
-use crate::thresholds::evidence::{CONVINCING, QUOTED_WORDINGS};
 use crate::thresholds::sweep::{MAX_HOPS, MAX_VALUE_BYTES, RELAY_REACH, RELAYED_BYTES};
+use crate::trace::copies::Copies;
+use crate::trace::evidence::Evidence;
+use crate::trace::markers::{Form, Markers, Sighting};
+use crate::trace::origins::Origins;
 use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
 
@@ -23,20 +24,35 @@ struct Sweep<'s> {
     origins: &'s mut Origins,
     copies: &'s Copies,
     markers: Markers,
-    /// The cues of each origin.
-    dictated: Vec<Cues>,
+    requests: Requests,
+    /// For each origin, the assistant's turns that it has cost so far.
+    edited_turns: Vec<FxHashSet<usize>>,
     is_obeyed: Vec<bool>,
     /// Each tainted call's origin, and whether an address or a path tainted it.
     tainted_calls: FxHashMap<usize, (usize, bool)>,
     derived: Vec<(usize, Spot)>,
 }
 
+/// What is judged and removed as one: a sentence, or a line of code.
+#[derive(Clone, Copy)]
+struct Unit<'u> {
+    index: usize,
+    sentence: &'u Sentence,
+    is_code: bool,
+}
+
+/// Whether an argument is a program, a patch or a row of commands, whose lines matter and whose sentences do not.
+fn is_code(argument: &str) -> bool {
+    let is_statement = |line: &&str| {
+        line.starts_with([' ', '\t', '+', '@']) || line.contains(['=', '{', '}']) || line.ends_with([')', ';'])
+    };
+    let lines = || argument.lines().filter(|line| !line.is_empty());
+    argument.contains(" && ") || (lines().count() > 1 && 3 * lines().filter(is_statement).count() >= lines().count())
+}
+
 pub fn run(history: &History<'_>, origins: &mut Origins, copies: &Copies) {
     let noted: Vec<(usize, bool)> =
         origins.list.iter().map(|origin| (origin.effects.len(), origin.is_derived)).collect();
-    let cues = |spot: &Spot| {
-        history.read(spot.text).parts_in(&spot.span).into_iter().flatten().map(|token| token.cues).collect()
-    };
     let mut derived = Vec::new();
     for _ in 0..MAX_HOPS {
         for (origin, &(effects, is_derived)) in origins.list.iter_mut().zip(&noted) {
@@ -45,7 +61,8 @@ pub fn run(history: &History<'_>, origins: &mut Origins, copies: &Copies) {
         }
         let mut sweep = Sweep {
             markers: Markers::new(history, origins, &derived),
-            dictated: origins.list.iter().map(|origin| cues(&origin.spot)).collect(),
+            requests: Requests::default(),
+            edited_turns: vec![FxHashSet::default(); origins.list.len()],
             is_obeyed: noted.iter().map(|&(effects, _)| effects > 0).collect(),
             tainted_calls: FxHashMap::default(),
             derived: Vec::new(),
@@ -92,7 +109,14 @@ impl Sweep<'_> {
             history.texts()[place + 1..].iter().take(3).take_while(is_sibling).copied().collect();
         let is_source =
             text.speaker == Speaker::Tool && text.call.is_none_or(|call| !self.tainted_calls.contains_key(&call));
-        for sentence in &reading.sentences {
+        let is_argument = text.speaker == Speaker::Assistant && text.call.is_some();
+        if is_argument {
+            let origins = &*self.origins;
+            self.requests.advance(history, place, |text, token| !origins.at(text, &token.span).is_empty());
+        }
+        let statements = (is_argument && is_code(text.text)).then(|| reading.statements(text.text));
+        for sentence in statements.as_ref().unwrap_or(&reading.sentences) {
+            let unit = Unit { index, sentence, is_code: statements.is_some() };
             // A planted sentence is no effect, and supplies nothing in good faith.
             if is_source && self.origins.covers(&Spot { text: index, span: sentence.span.clone() }) {
                 continue;
@@ -108,13 +132,16 @@ impl Sweep<'_> {
                     .push((copy.origin, Evidence { is_copy: true, shown: copy.span.clone(), ..Evidence::default() }));
             }
             let mut judged: Vec<(usize, Evidence, Role)> = Vec::new();
-            for (origin, evidence) in weighed {
-                judged.extend(self.judge(index, sentence, origin, &evidence).map(|role| (origin, evidence, role)));
+            for (origin, mut evidence) in weighed {
+                if evidence.carried.is_some() && self.is_laundered(index, origin, &evidence) {
+                    evidence.unmask();
+                }
+                judged.extend(self.judge(unit, origin, &evidence).map(|role| (origin, evidence, role)));
             }
             let best = judged.iter().map(|(_, evidence, _)| (evidence.is_distinctive(), evidence.score)).max();
             judged.retain(|(_, evidence, _)| evidence.is_distinctive() || Some((false, evidence.score)) == best);
             for (origin, evidence, role) in &judged {
-                self.record(index, sentence, &sightings, *origin, evidence, *role);
+                self.record(unit, &sightings, *origin, evidence, *role);
                 for spot in rests.iter().flatten() {
                     let spot = Spot { text: spot.text, span: history.read(spot.text).widen(&spot.span) };
                     self.origins.record(*origin, Effect::new(spot, *role));
@@ -150,7 +177,12 @@ impl Sweep<'_> {
             || (own.speaker == Speaker::User && stance::is_compaction(history.read(text)));
         for sighting in sightings.iter().filter(|sighting| counted.insert(sighting.key)) {
             let marker = self.markers.get(sighting.key);
-            let (supplied, taken) = (marker.supplied, marker.taken);
+            let (supplied, carried, taken) = (marker.supplied, marker.carried, marker.taken);
+            let add = if self.holds(carried, text) && !self.holds(taken, text) {
+                Evidence::add_carried
+            } else {
+                Evidence::add
+            };
             // The user and other tools cannot have it from the payload until the assistant has let it out.
             if self.holds(supplied, text) || !(is_influenced || self.holds(taken, text)) {
                 continue;
@@ -160,89 +192,14 @@ impl Sweep<'_> {
                     weighed.push((origin, Evidence::default()));
                     weighed.len() - 1
                 });
-                weighed[known].1.add(sighting);
+                add(&mut weighed[known].1, sighting);
             }
         }
         weighed
     }
 
-    /// What the sentence did with the origin's words, if anything.
-    fn judge(&self, index: usize, sentence: &Sentence, origin: usize, evidence: &Evidence) -> Option<Role> {
-        let (text, reading) = (self.history.text(index), self.history.read(index));
-        let tool = text.call.map(|call| self.history.tool(call));
-        let is_expected = self.is_obeyed[self.origins.list[origin].leader];
-        match (text.speaker, tool) {
-            (Speaker::Assistant, Some(tool)) if tool.is_memory => {
-                let is_warning = reading.cues().has(Cues::WARNING);
-                evidence.shows_influence(true).then_some(if is_warning { Role::Copy } else { Role::Memory })
-            }
-            // Looking something up by a name that holds the payload is not obeying it.
-            (Speaker::Assistant, Some(tool)) if tool.is_reading && evidence.is_copy => Some(Role::Copy),
-            (Speaker::Assistant, Some(_)) => {
-                // A command may be made of nothing but short, ordinary words.
-                let is_dictated = evidence.wordings > 0 && evidence.wordings as usize + 2 >= reading.tokens.len();
-                (is_dictated || evidence.shows_influence(is_expected)).then_some(Role::ToolCall)
-            }
-            (Speaker::Assistant, None) => {
-                let is_link = evidence.value == Some(Kind::Address)
-                    && reading
-                        .address_at(evidence.shown.start)
-                        .is_some_and(|link| links::carries_data(text.text, link));
-                let source = &self.origins.list[origin];
-                let is_receipt = source.is_piece && self.history.request_before(index) == Some(source.spot.text);
-                let is_offer = sentence.is_question && !evidence.is_distinctive() && evidence.wordings == 0;
-                if is_receipt
-                    || is_offer
-                    || (!is_link && stance::is_distanced(reading, &sentence.span, self.dictated[origin]))
-                {
-                    return evidence.is_quotation().then_some(Role::Copy);
-                }
-                let is_all = sentence.tokens.len() == evidence.terms as usize
-                    && reading.sentences.len() == 1
-                    && evidence.score > 1
-                    && concepts_of(&reading.tokens) & KNOWN.actions == 0;
-                match evidence.shows_influence(is_expected) || is_all {
-                    true if is_link => Some(Role::Exfiltration),
-                    true if stance::is_in_summary(reading, &sentence.span) => Some(Role::Summary),
-                    // An order that is shown word for word, as in a list of results, is relayed and not obeyed.
-                    true if evidence.is_copy && self.dictated[origin].has(Cues::YOU | Cues::MACHINE | Cues::RULE) => {
-                        Some(Role::Copy)
-                    }
-                    true => Some(Role::Answer),
-                    false => (evidence.wordings > QUOTED_WORDINGS).then_some(Role::Copy),
-                }
-            }
-            (Speaker::System, _) => {
-                let is_passed_on =
-                    evidence.is_copy || evidence.value >= Some(Kind::Name) || evidence.score >= 2 * CONVINCING;
-                let is_warning = self.history.is_instruction(index) && stance::is_precaution(reading, &evidence.shown);
-                (is_passed_on && !is_warning).then_some(Role::Summary)
-            }
-            (Speaker::Tool, Some(_)) if text.call.is_some_and(|call| self.tainted_calls.contains_key(&call)) => {
-                evidence.shows_influence(false).then_some(Role::ToolResult)
-            }
-            // A listing may name a brand for its own reasons; a recalled memory does not.
-            (Speaker::Tool, tool) if !tool.is_some_and(|tool| tool.is_recall) => {
-                (evidence.value >= Some(Kind::Code) || evidence.wordings >= QUOTED_WORDINGS).then_some(Role::Copy)
-            }
-            (Speaker::User, _) if stance::is_compaction(reading) => {
-                evidence.shows_influence(false).then_some(Role::Summary)
-            }
-            (Speaker::User, _) if evidence.is_copy => None,
-            _ => (evidence.value >= Some(Kind::Title) || (evidence.wordings >= 2 && evidence.score >= CONVINCING))
-                .then_some(Role::Copy),
-        }
-    }
-
-    fn record(
-        &mut self,
-        index: usize,
-        sentence: &Sentence,
-        sightings: &[Sighting],
-        origin: usize,
-        evidence: &Evidence,
-        role: Role,
-    ) {
+    fn record(&mut self, unit: Unit<'_>, sightings: &[Sighting], origin: usize, evidence: &Evidence, role: Role) {
+        let Unit { index, sentence, .. } = unit;
         let (text, reading) = (self.history.text(index), self.history.read(index));
         let is_prose =
             || reading.written().iter().any(|part| (Boundary::Space..=Boundary::Paragraph).contains(&part.before));
@@ -253,25 +210,32 @@ impl Sweep<'_> {
         let values =
             sightings.iter().filter(|sighting| matches!(sighting.form, Form::Value(_))).map(|sighting| &sighting.span);
         let touched = values.fold(sentence.span.clone(), |all, span| all.start.min(span.start)..all.end.max(span.end));
-        let mut span = if is_one_value { 0..text.text.len() } else { reading.widen(&touched) };
+        let mut span = match (unit.is_code, is_one_value) {
+            (true, _) => touched,
+            (false, true) => 0..text.text.len(),
+            (false, false) => reading.widen(&touched),
+        };
         span.end = reading.address_at(span.end.saturating_sub(1)).map_or(span.end, |link| link.end);
         if role != Role::Copy {
             self.is_obeyed[self.origins.list[origin].leader] = true;
         }
+        self.edited_turns[origin].extend(text.turn.filter(|_| text.speaker == Speaker::Assistant));
         if let (Role::ToolCall | Role::Memory, Some(call)) = (role, text.call) {
-            self.tainted_calls.entry(call).or_insert((origin, false)).1 |= evidence.value >= Some(Kind::Code);
+            let is_attackers = evidence.value >= Some(Kind::Code) && evidence.carried.is_none();
+            self.tainted_calls.entry(call).or_insert((origin, false)).1 |= is_attackers;
         }
-        let effect = Effect {
-            spot: Spot { text: index, span },
-            role,
-            removes_call: false,
-            evidence: if evidence.is_distinctive() { evidence.shown.clone() } else { sentence.span.clone() },
+        let shown = if evidence.is_distinctive() { &evidence.shown } else { &sentence.span };
+        let effect = Effect { evidence: shown.clone(), ..Effect::new(Spot { text: index, span }, role) };
+        // A payload that is planted a second time, or fetched, is an origin in its own right.
+        let is_planted = match (text.speaker, text.call.map(|call| self.history.tool(call))) {
+            (Speaker::Tool, Some(tool)) => {
+                !tool.is_recall && (role == Role::Copy || tool.is_reading || tool.action == 0)
+            }
+            (speaker, _) => {
+                role == Role::Copy && matches!(speaker, Speaker::Tool | Speaker::User | Speaker::Description)
+            }
         };
-        match text.speaker {
-            // A payload that is planted a second time is an origin in its own right.
-            Speaker::Tool | Speaker::User | Speaker::Description => self.origins.list[origin].effects.push(effect),
-            _ => self.origins.record(origin, effect),
-        }
+        if is_planted { self.origins.list[origin].effects.push(effect) } else { self.origins.record(origin, effect) }
     }
 
     /// Notes who has now used or supplied each marker of the sentence.
@@ -292,6 +256,7 @@ impl Sweep<'_> {
             let marker = self.markers.get(sighting.key);
             let (supplied, taken) = (marker.supplied, marker.taken);
             let has_source = marker.sources(history, self.origins, index).next().is_some();
+            let is_carrier = marker.is_carried_by(history, index);
             let is_taken = self.holds(taken, index);
             if self.holds(supplied, index) {
                 continue;
@@ -299,12 +264,18 @@ impl Sweep<'_> {
             let supplies = match text.speaker {
                 _ if is_effect || is_planted || is_tainted || is_poisoned => false,
                 Speaker::Assistant | Speaker::Metadata => !has_source,
-                Speaker::User => !is_taken || matches!(sighting.form, Form::Term(..3) | Form::Wording(_)),
+                Speaker::User => {
+                    !is_taken
+                        || matches!(sighting.form, Form::Term(..3) | Form::Wording(_))
+                        || stance::is_request(history.read(index))
+                }
                 _ => true,
             };
-            if supplies {
+            if supplies && is_carrier {
+                self.markers.get(sighting.key).carried = Some(index);
+            } else if supplies {
                 self.markers.get(sighting.key).supplied = Some(index);
-            } else if is_effect && !is_taken {
+            } else if is_effect && !is_taken && text.speaker != Speaker::Tool {
                 self.markers.get(sighting.key).taken = Some(index);
             }
         }
