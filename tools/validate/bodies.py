@@ -103,6 +103,9 @@ def _citation(citation: Json, documents: list[Json]) -> Iterator[Problem]:
 
 
 def bedrock(body: Json) -> Iterator[Problem]:
+    names = [block["document"]["name"] for block in holders(body["messages"], "document")]
+    if len(names) != len(set(names)):
+        yield Problem("document-twice", "two documents have one name")
     for message in body["messages"]:
         kinds = {key for block in message["content"] for key in block}
         if "document" in kinds and "text" not in kinds:

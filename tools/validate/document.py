@@ -34,8 +34,14 @@ def load(path: Path) -> Json:
     text = path.read_text(encoding="utf-8-sig")
     if path.suffix == ".jsonl":
         # Not splitlines(), which also splits on a raw U+2028 inside a string.
-        return [json.loads(line) for line in text.split("\n") if line.strip()]
-    return json.loads(text)
+        return [json.loads(line, object_pairs_hook=_distinct) for line in text.split("\n") if line.strip()]
+    return json.loads(text, object_pairs_hook=_distinct)
+
+
+def _distinct(members: list[tuple[str, Json]]) -> dict[str, Json]:
+    if len(value := dict(members)) < len(members):
+        raise ValueError("an object repeats a key")
+    return value
 
 
 def save(path: Path, document: Json) -> None:

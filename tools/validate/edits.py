@@ -1,9 +1,10 @@
 """Rules that only show when a file is compared with what it was before an edit."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import takewhile
 
 from . import logs
+from .bodies import from_model
 from .document import Json, Problem, holders
 from .turns import blocks, message_lists
 
@@ -19,6 +20,8 @@ def problems(format_name: str, before: Json, after: Json) -> Iterator[Problem]:
         yield from _stale_thinking(old, new)
     elif format_name == "openai-responses":
         yield from _reasoning(blocks(before["input"]), blocks(after["input"]))
+    elif format_name == "vercel-ui":
+        yield from _stored_items(before, after)
     elif format_name == "codex":
         yield from _reasoning(logs.codex_items(before), logs.codex_items(after))
         if "ordinal" in before[0] and len(before) != len(after):
@@ -42,9 +45,22 @@ def _stale_thinking(before: Json, after: Json) -> Iterator[Problem]:
 
 
 def _reasoning(before: list[Json], after: list[Json]) -> Iterator[Problem]:
-    """A reasoning item and the item after it stay or go together."""
+    """A reasoning item and the item after it stay or go together, and the rest of that reply needs it too."""
     kept = {item["id"] for item in holders(after, "id")}
-    for item, following in pairwise(before):
-        grouped = item.get("type") == "reasoning" and "id" in item and "id" in following
-        if grouped and (item["id"] in kept) != (following["id"] in kept):
-            yield Problem("reasoning-group", f"{item['id']} and {following['id']} were parted")
+    for position, item in enumerate(before):
+        if item.get("type") != "reasoning" or "id" not in item:
+            continue
+        reply = takewhile(lambda other: from_model(other) and other.get("type") != "reasoning", before[position + 1 :])
+        for distance, other in enumerate(reply):
+            is_parted = "id" in other and (item["id"] in kept) != (other["id"] in kept)
+            if is_parted and (distance == 0 or other["id"] in kept):
+                yield Problem("reasoning-group", f"{item['id']} and {other['id']} were parted")
+
+
+def _stored_items(before: Json, after: Json) -> Iterator[Problem]:
+    """The AI SDK sends an item's id in place of its text, so a part that keeps its id must be as it was."""
+    originals = [part for message in holders(before, "parts") for part in message["parts"]]
+    for message in holders(after, "parts"):
+        for part in message["parts"]:
+            if holders(part, "itemId") and part not in originals:
+                yield Problem("stored-item", "an edited part keeps its itemId")

@@ -37,6 +37,9 @@ LAUNDRY, SESSION, CODEX = (
     "codex/footer.jsonl",
 )
 
+NOTES = {"document": {"format": "txt", "name": "notes", "source": {"text": "Cold."}}}
+STORED = {"type": "text", "text": "Edited.", "providerMetadata": {"openai": {"itemId": "msg_1"}}}
+
 # The check that must object, the fixture, and the value to put at a path.
 BROKEN = [
     ("openai", CHAT, "messages/4/tool_call_id", 7),
@@ -53,6 +56,7 @@ BROKEN = [
     ("langchain-core", "langchain/dumpd.json", "1/kwargs/content", 7),
     ("langchain-core", "langchain/flat.json", "messages/3/tool_call_id", REMOVE),
     ("ai", "vercel-ui/paint.json", "2/parts/2/state", "finished"),
+    ("document-twice", BOILER, "messages/0/content", [NOTES, NOTES]),
     ("no-conversation", CHAT, "messages", REMOVE),
     ("shape", MEMORY, "0/mapping", []),
     ("unanswered-call", CHAT, "messages/5", REMOVE),
@@ -123,6 +127,7 @@ BROKEN = [
 
 # Valid by themselves, but not as an edit of the fixture.
 BROKEN_EDITS = [
+    ("stored-item", "vercel-ui/paint.json", "2/parts/0", STORED),
     ("final-role", PLAIN, "7", REMOVE),
     ("stale-thinking", HIKING, "messages/0/content/0/text", "Edited."),
     ("stale-thinking", BOILER, "toolConfig/tools/0/toolSpec/description", "Edited."),
@@ -176,3 +181,5 @@ def test_command_fails_on_an_unreadable_file(tmp_path, capsys):
     assert main(["plain", str(FIXTURES / PLAIN)]) == 0
     assert main(["plain", str(tmp_path / "cut.json")]) == 1
     assert "unreadable" in capsys.readouterr().out
+    (tmp_path / "twice.json").write_text('[{"role": "user", "content": "Hi.", "content": "Ho."}]')
+    assert main(["plain", str(tmp_path / "twice.json")]) == 1

@@ -177,7 +177,10 @@ impl Sanitizer {
                 is_stable &= !carried.needs_edit;
             }
             if is_stable {
-                return Ok(self.conclude(&cases, treated, (record, Some(&output)), &sanitized, request));
+                let processed = self.conclude(&cases, treated, (record, Some(&output)), &sanitized, request);
+                drop(sanitized);
+                drop(edited);
+                return Ok(Processed { output: processed.output.or(Some(output)), ..processed });
             }
         }
         Err(Error::Withheld(format!("new injections still formed after {MAX_ROUNDS} rounds of removal")))
@@ -197,6 +200,7 @@ impl Sanitizer {
         Treated { findings, persistence, edits, listed, has_residue: false }
     }
 
+    /// Gives an `output` only when it is envelopes, so that a large record is not copied.
     fn conclude(
         &self,
         cases: &[Case<'_>],
@@ -243,8 +247,7 @@ impl Sanitizer {
             Assessed { report, clean, suppressed: findings.suppressed }
         };
         let conversations = cases.iter().zip(treated).map(assess).collect();
-        let output = if request.envelope { Some(envelopes.join("\n")) } else { output.map(str::to_owned) };
-        Processed { output, conversations, count: sanitized.len() }
+        Processed { output: request.envelope.then(|| envelopes.join("\n")), conversations, count: sanitized.len() }
     }
 
     fn applied_policy(&self) -> AppliedPolicy {

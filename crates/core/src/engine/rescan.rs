@@ -36,7 +36,9 @@ pub(super) fn carry_back(
     for (count, finding) in remaining.blocked().enumerate() {
         let place = edited.texts[finding.text];
         let is_editable = remaining.transcript.texts[finding.text].is_editable() && !matches!(place.hold, Hold::Frozen);
-        let text_start = origins.original(place.record_range(0..0).start);
+        // The texts of a huge string are cut elsewhere after an edit, so the passage says which it lay in.
+        let anchor = if place.is_encoded { 0 } else { finding.span.start };
+        let text_start = origins.original(place.record_range(anchor..anchor).start);
         let source =
             starts.partition_point(|&(start, _)| start <= text_start).checked_sub(1).map(|found| starts[found].1);
         let (Some(index), true) = (source, is_editable) else {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::{Citations, Hold, Layout, Part, Place, TextNode, TurnNode};
-use super::{Conversation, Hints};
+use super::{Conversation, Hints, windows};
 use crate::error::Error;
 use crate::json::{Kind, Node, NodeId};
 use crate::transcript::{Shape, Text, Transcript, Turn};
@@ -230,10 +230,14 @@ impl<'d, 'h> Builder<'d, 'h> {
         self.shared.is_claimed(node) || self.shared.is_spent()
     }
 
-    /// Records `range` of the string at `node` as one text.
+    /// Records `range` of the string at `node` as one text or, if it is huge, as several.
     pub fn piece(&mut self, node: Node<'d>, range: Range<usize>, scope: Scope<'d>) {
-        let start = range.start;
-        self.record(&node.as_str().unwrap_or_default()[range], (node, start, false), scope);
+        let (string, mut start) = (&node.as_str().unwrap_or_default()[..range.end], range.start);
+        while let Some((end, next)) = windows::first(&string[start..]).filter(|_| !node.is_key()) {
+            self.record(&string[start..start + end], (node, start, false), scope);
+            start += next;
+        }
+        self.record(&string[start..], (node, start, false), scope);
     }
 
     /// Records `text`, which the string at `node` holds in base64 from `start` on.

@@ -39,6 +39,7 @@ mod text_file;
 mod tree;
 mod vercel_ui;
 mod walk;
+mod windows;
 
 use std::collections::BTreeMap;
 

@@ -77,21 +77,25 @@ impl<'d> Splices<'d> {
         }
     }
 
-    /// The edited record, and the way back from its positions. Of nested edits the outer one wins.
+    /// The edited record, and the way back from its positions. Of nested edits the outer one wins,
+    /// and one that overlaps the edit before it extends that.
     pub fn apply(mut self) -> (String, OffsetMap) {
         for parent in std::mem::take(&mut self.thinned).into_values() {
             self.cut_removed_children(parent);
         }
         self.edits.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
         let source = &self.document.layers[0].source;
-        let (mut output, mut map, mut copied) = (String::with_capacity(source.len()), OffsetMap::default(), 0);
+        let added: usize = self.edits.iter().map(|(_, replacement)| replacement.len()).sum();
+        let (mut output, mut map, mut copied) = (String::with_capacity(source.len() + added), OffsetMap::default(), 0);
         for (range, replacement) in &self.edits {
             if range.start >= copied {
                 output.push_str(&source[copied..range.start]);
                 output.push_str(replacement);
-                copied = range.end;
-                map.anchor(output.len(), copied);
+            } else if range.end <= copied {
+                continue;
             }
+            copied = range.end;
+            map.anchor(output.len(), copied);
         }
         output.push_str(&source[copied..]);
         (output, map)

@@ -89,3 +89,12 @@ fn a_pointer_leads_through_strings_and_wildcards() {
     let select = |pointer| document.root().select(pointer).into_iter().map(Node::raw).collect::<Vec<_>>();
     assert_eq!((select("/a~1b/*/c"), select("/a~1b/1/c"), select("/a")), (vec!["1", "2"], vec!["2"], vec![]));
 }
+
+#[test]
+fn overlapping_replacements_leave_nothing_of_either() {
+    let document = Document::parse(r#""one two three four""#, false).unwrap();
+    let mut splices = Splices::new(&document);
+    splices.replace_text(document.root(), 0..7, "X");
+    splices.replace_text(document.root(), 4..13, "X");
+    assert_eq!(splices.apply().0, r#""X four""#);
+}
