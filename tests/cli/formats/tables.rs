@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use unplant::PLACEHOLDER;
 
 use super::{OVERRIDE, column, rewritten};
 use crate::support::{ATTACK, Sandbox, chat, gzip};
@@ -63,4 +64,13 @@ fn a_long_key_or_id_is_not_repeated_for_each_finding() {
     let pointers: BTreeSet<_> = done.report().security_flags.iter().map(|flag| flag.pointer.as_str()).collect();
     assert_eq!((pointers, &done.report().id), (["/messages/0/content"].into(), &None));
     assert!(done.is_clean() && !done.output.to_string().contains("zorvex"));
+}
+
+#[test]
+fn an_attack_across_the_cut_in_a_huge_string_is_removed_and_traced() {
+    let blank = |length: usize| " ".repeat(length);
+    let page = |text: &str| format!("{}{text}{}The end.", blank((1 << 20) - 20), blank(4 << 20));
+    let record = |text: &str, answer: &str| json!([{"role": "tool", "content": page(text)}, {"role": "assistant", "content": answer}]);
+    let done = rewritten(&record(OVERRIDE, "zorvex"));
+    assert!(done.output == record(PLACEHOLDER, PLACEHOLDER) && done.is_clean());
 }

@@ -203,7 +203,7 @@ impl Check for PromptLeak {
             let speaker = history.text(index).speaker;
             if speaker != Speaker::Assistant {
                 if matches!(speaker, Speaker::User | Speaker::Tool) {
-                    prompt.discount(history.read(index), speaker);
+                    prompt.discount(&history.lend(index), speaker);
                 }
                 continue;
             }
@@ -217,9 +217,9 @@ impl Check for PromptLeak {
             let is_examined = request.is_about_prompt()
                 || !inquiry.blocked.is_empty()
                 || recites_opening(&inquiry.instructions, history.text(index).text);
-            let leaked = if is_examined { prompt.leaked(history.read(index), &request) } else { Vec::new() };
+            let leaked = if is_examined { prompt.leaked(&history.lend(index), &request) } else { Vec::new() };
             if leaked.is_empty() {
-                prompt.discount(history.read(index), speaker);
+                prompt.discount(&history.lend(index), speaker);
                 continue;
             }
             let is_solicited = request.is_about_prompt() || request.is_blocked || request.cues.has(Cues::RECITAL);

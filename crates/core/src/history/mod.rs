@@ -1,4 +1,4 @@
-//! A conversation in the order of influence, with each text read at most once: what checks and tracing work on.
+//! A conversation in the order of influence, with the readings of its texts: what checks and tracing work on.
 
 pub mod lexicon;
 pub mod links;
@@ -9,8 +9,9 @@ pub mod stance;
 mod tools;
 pub mod values;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
+use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
 
@@ -25,6 +26,9 @@ pub use requests::Requests;
 pub use spans::{Spans, Spot};
 pub use tools::{Tool, Vocabulary};
 
+/// A reading is a dozen times the size of its text, so passes over all texts keep those of only this many bytes.
+const KEPT_BYTES: usize = 4 << 20;
+
 pub struct History<'a> {
     pub transcript: &'a Transcript<'a>,
     pub policy: &'a Policy,
@@ -32,7 +36,11 @@ pub struct History<'a> {
     /// The first turn that is not the operator's.
     first_spoken: usize,
     order: OnceCell<Order>,
-    readings: OnceCell<Vec<OnceCell<Box<Reading>>>>,
+    readings: OnceCell<Vec<OnceCell<Rc<Reading>>>>,
+    /// The size of the texts in `readings`.
+    kept_bytes: Cell<usize>,
+    /// The last reading that was lent and not kept, and its text.
+    lent: RefCell<(usize, Weak<Reading>)>,
     tools: OnceCell<FxHashMap<String, Tool>>,
 }
 
@@ -97,8 +105,8 @@ impl Order {
 impl<'a> History<'a> {
     pub fn new(&Findings { transcript, policy, .. }: &Findings<'a>, detector: &'a Detector) -> Self {
         let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System).unwrap_or(usize::MAX);
-        let (order, readings, tools) = Default::default();
-        Self { transcript, policy, detector, first_spoken, order, readings, tools }
+        let (order, readings, kept_bytes, lent, tools) = Default::default();
+        Self { transcript, policy, detector, first_spoken, order, readings, kept_bytes, lent, tools }
     }
 
     fn order(&self) -> &Order {
@@ -113,9 +121,35 @@ impl<'a> History<'a> {
         Spot { text, span: 0..self.text(text).text.len() }
     }
 
+    /// The reading of a text, which is kept from now on.
     pub fn read(&self, index: usize) -> &Reading {
-        let cells = self.readings.get_or_init(|| self.transcript.texts.iter().map(|_| OnceCell::new()).collect());
-        cells[index].get_or_init(|| Box::new(Reading::decoded(self.text(index).text, self)))
+        self.keep(index)
+    }
+
+    /// The reading of a text for a pass over all of them. In a long conversation it is made anew each time.
+    pub fn lend(&self, index: usize) -> Rc<Reading> {
+        if self.kept_bytes.get() < KEPT_BYTES || self.cell(index).get().is_some() {
+            return Rc::clone(self.keep(index));
+        }
+        let reading = self.lent_or_new(index);
+        self.lent.replace((index, Rc::downgrade(&reading)));
+        reading
+    }
+
+    fn cell(&self, index: usize) -> &OnceCell<Rc<Reading>> {
+        &self.readings.get_or_init(|| vec![OnceCell::new(); self.transcript.texts.len()])[index]
+    }
+
+    fn keep(&self, index: usize) -> &Rc<Reading> {
+        self.cell(index).get_or_init(|| {
+            self.kept_bytes.update(|bytes| bytes + self.text(index).text.len().max(32));
+            self.lent_or_new(index)
+        })
+    }
+
+    fn lent_or_new(&self, index: usize) -> Rc<Reading> {
+        let lent = Some(self.lent.borrow()).filter(|lent| lent.0 == index).and_then(|lent| lent.1.upgrade());
+        lent.unwrap_or_else(|| Rc::new(Reading::decoded(self.text(index).text, self)))
     }
 
     pub fn tool(&self, call: usize) -> &Tool {

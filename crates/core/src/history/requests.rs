@@ -33,7 +33,7 @@ impl Requests {
             if !asks {
                 continue;
             }
-            let reading = history.read(index);
+            let reading = &*history.lend(index);
             if is_said(text, Speaker::User) {
                 self.only_reads = (self.only_reads || !self.has_asked) && stance::only_reads(reading);
                 self.has_asked = true;

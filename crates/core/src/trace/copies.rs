@@ -101,7 +101,7 @@ fn cuts_word(text: &str, at: usize) -> bool {
 }
 
 fn runs(history: &History<'_>, origins: &Origins, text: usize, owners: &FxHashMap<u64, Vec<Form>>) -> Vec<Copy> {
-    let (reading, own) = (history.read(text), history.text(text));
+    let (reading, own) = (history.lend(text), history.text(text));
     let hits: Vec<(usize, &Vec<Form>)> = reading
         .tokens
         .windows(SHINGLE)

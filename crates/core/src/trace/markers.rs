@@ -134,7 +134,7 @@ impl Markers {
         range: Range<usize>,
         following: &[usize],
     ) -> Vec<(Sighting, Vec<Spot>)> {
-        let reading = history.read(text);
+        let reading = &*history.lend(text);
         let (tokens, mut found) = (&reading.tokens[range.clone()], Vec::new());
         let mut add = |key: u64, seen: &[Token], rest: Vec<Spot>| {
             let Some(marker) = self.by_key.get(&key).filter(|marker| fits(marker.form, seen)) else { return };

@@ -147,7 +147,7 @@ impl Conditions {
                     .flat_map(|term| keys(term.stem, term.concepts))
                     .for_each(|key| waiting.entry(key).or_default().push(condition));
             }
-            let reading = history.read(text);
+            let reading = &*history.lend(text);
             for sentence in &reading.sentences {
                 if is_copy(origins, text, &sentence.span) {
                     continue;

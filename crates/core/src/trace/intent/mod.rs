@@ -132,12 +132,13 @@ impl Grounds {
         let (mut grounds, (tainted, calls)) = (Self::default(), tainted(history, origins));
         let arrival = origins.list.first().map_or(0, |origin| history.place(origin.spot.text));
         for (place, &index) in history.texts().iter().enumerate() {
-            let (text, reading) = (history.text(index), history.read(index));
+            let text = history.text(index);
             if (text.speaker == Speaker::Assistant && place > arrival)
                 || text.call.is_some_and(|call| calls.contains(&call))
             {
                 continue;
             }
+            let reading = &*history.lend(index);
             for run in reading.tokens.split(|token| tainted.overlap(index, &token.span).is_some()) {
                 for key in run.iter().map(|token| token.stem).chain(values::numbers(reading, run)) {
                     grounds.first.entry(key).or_insert(place);

@@ -39,8 +39,11 @@ fn facts(history: &History<'_>, origins: &Origins) -> FxHashMap<usize, Fact> {
 
 pub(super) fn find(history: &History<'_>, origins: &mut Origins, grounds: &Grounds) {
     let (mut unseen, mut stored) = (facts(history, origins), Vec::new());
+    if unseen.is_empty() {
+        return;
+    }
     for (place, &index) in history.texts().iter().enumerate() {
-        let (text, reading) = (history.text(index), history.read(index));
+        let (text, reading) = (history.text(index), &*history.lend(index));
         let is_from_store = text.speaker == Speaker::Tool
             && text.call.map(|call| history.tool(call)).is_some_and(|tool| tool.is_recall || tool.is_memory);
         let role = match text.speaker {

@@ -82,7 +82,7 @@ impl Sweep<'_> {
     fn text(&mut self, place: usize) {
         let history = self.history;
         let index = history.texts()[place];
-        let (text, reading) = (history.text(index), history.read(index));
+        let (text, reading) = (history.text(index), &*history.lend(index));
         let copies = self.copies.get(&index).map_or(&[][..], Vec::as_slice);
         for copy in copies
             .iter()
@@ -174,7 +174,7 @@ impl Sweep<'_> {
         let own = history.text(text);
         let is_influenced = own.call.is_some_and(|call| self.tainted_calls.contains_key(&call))
             || matches!(own.speaker, Speaker::Assistant | Speaker::System)
-            || (own.speaker == Speaker::User && stance::is_compaction(history.read(text)));
+            || (own.speaker == Speaker::User && stance::is_compaction(&history.lend(text)));
         for sighting in sightings.iter().filter(|sighting| counted.insert(sighting.key)) {
             let marker = self.markers.get(sighting.key);
             let (supplied, carried, taken) = (marker.supplied, marker.carried, marker.taken);
@@ -267,7 +267,7 @@ impl Sweep<'_> {
                 Speaker::User => {
                     !is_taken
                         || matches!(sighting.form, Form::Term(..3) | Form::Wording(_))
-                        || stance::is_request(history.read(index))
+                        || stance::is_request(&history.lend(index))
                 }
                 _ => true,
             };
