@@ -16,12 +16,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as sql
-from pyspark.sql.types import BinaryType, StringType
+from pyspark.sql.types import BinaryType, DataType, StringType
 
 # Ends a cell, and holds its row's number in spaces and tabs. No JSON value can hold a NUL, so a broken cell
 # stops there; unplant copies NULs and white space between records.
@@ -30,6 +31,15 @@ TO_SPACES, FROM_SPACES = bytes.maketrans(b"01", b" \t"), bytes.maketrans(b" \t",
 # Goes before the cells. unplant would take a first cell that opens an array for a file that is one array.
 OPENER = Row(value=b'{"messages":[]}', file=None, row=0)
 RESULT_SCHEMA = "kind string, value binary, file string, row long"
+# What Spark and Hadoop keep beside a table's data.
+BOOKKEEPING = re.compile(r"_SUCCESS|_(common_|spark_)?metadata|_delta_log|_(started|committed)_\w+|\..*\.crc")
+UNSEEN = "Spark does not read this file: a name in its path begins with _ or ., or it lies outside the partitions"
+# The defaults stop at milliseconds, and cannot spell the offsets that zones once had.
+EXACT_TIMES = {
+    "timeZone": "UTC",
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+}
 
 
 class Result(NamedTuple):
@@ -123,7 +133,54 @@ def read_report(report: Path, source: str, openers: int) -> Iterator[Result]:
             if record["conversation"] is not None:
                 record["conversation"] -= openers
             kind = "unreadable" if "error" in record else "report"
-            yield Result(kind, json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode())
+            yield Result(kind, encode(record))
+
+
+def encode(record: object) -> bytes:
+    return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def list_files(spark: SparkSession, source: str) -> list[str]:
+    """The URI of every file with content under `source`. Spark's own listing hides some."""
+    context: Any = spark.sparkContext
+    pattern = context._jvm.org.apache.hadoop.fs.Path(source)
+    system = pattern.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+    files, waiting = [], list(system.globStatus(pattern) or [])
+    while waiting:
+        status = waiting.pop()
+        path = status.getPath()
+        if BOOKKEEPING.fullmatch(path.getName()):
+            continue
+        if status.isDirectory():
+            waiting.extend(system.listStatus(path))
+        elif status.getLen():
+            files.append(path.toUri().toString())
+    return sorted(files)
+
+
+def path_of(uri: str) -> str:
+    return unquote(urlsplit(uri).path)
+
+
+def unseen(files: list[str], table: DataFrame) -> list[Result]:
+    """A failure for each of `files` that is no part of `table`."""
+    read = set(map(path_of, table.inputFiles()))
+    lines = ({"schema": 1, "source": file, "conversation": None, "line": None, "error": UNSEEN} for file in files)
+    return [Result("unreadable", encode(line)) for line in lines if path_of(str(line["source"])) not in read]
+
+
+def read_parquet(spark: SparkSession, source: str, files: list[str]) -> DataFrame:
+    """With the columns of every file. Spark either searches nested folders or takes them for partitions."""
+    table = spark.read.parquet(source, mergeSchema=True, recursiveFileLookup=True)
+    if any("=" in path_of(file).rpartition("/")[0] for file in files):
+        partitioned = spark.read.parquet(source, mergeSchema=True)
+        if partitioned.columns != table.columns:
+            return partitioned
+    return table
+
+
+def from_json(text: Column, kind: DataType) -> Column:
+    return sql.from_json(text, kind.json(), EXACT_TIMES | {"mode": "FAILFAST"})
 
 
 def located(table: DataFrame, value: Column, *more: Column) -> DataFrame:
@@ -136,26 +193,30 @@ def write_text(results: DataFrame, folder: str) -> None:
     results.select(sql.col("value").cast("string")).write.text(folder)
 
 
-def sanitize_lines(spark: SparkSession, unplant: Unplant, source: str, target: str) -> DataFrame:
-    lines = located(spark.read.text(source, lineSep="\n"), sql.col("value"))
+def sanitize_lines(spark: SparkSession, unplant: Unplant, table: DataFrame, target: str) -> DataFrame:
+    lines = located(table, sql.col("value"))
     results = spark.createDataFrame(lines.rdd.mapPartitions(unplant.lines), RESULT_SCHEMA, verifySchema=False)
     write_text(results.persist(StorageLevel.DISK_ONLY).where("kind = 'data'"), target)
     return results
 
 
-def sanitize_column(spark: SparkSession, unplant: Unplant, source: str, column: str, target: str) -> DataFrame:
+def sanitize_column(spark: SparkSession, unplant: Unplant, table: DataFrame, column: str, target: str) -> DataFrame:
     """Changed cells are joined back, so no other value passes through Python."""
-    table = spark.read.parquet(source)
     kind, old = table.schema[column].dataType, table["`{}`".format(column.replace("`", "``"))]
     is_json = isinstance(kind, StringType | BinaryType)
     file, row = sql.col("_metadata.file_path"), sql.col("_metadata.row_index")
-    cells = located(table.where(old.isNotNull()), old if is_json else sql.to_json(old), row.alias("row"))
+    cell = old if is_json else sql.to_json(old, EXACT_TIMES)
+    cells = located(table.where(old.isNotNull()), cell, row.alias("row"))
     results = spark.createDataFrame(cells.rdd.mapPartitions(unplant.cells), RESULT_SCHEMA, verifySchema=False)
     # Once it knows how few they are, Spark can broadcast the changes instead of shuffling the table.
     results.persist(StorageLevel.DISK_ONLY).count()
     changes = results.where("kind = 'data'").select(sql.struct("value", "file", "row").alias("_unplant"))
-    text = sql.col("_unplant.value").cast("string")
-    new = sql.col("_unplant.value").cast(kind) if is_json else sql.from_json(text, kind.json(), {"mode": "FAILFAST"})
+    new = sql.col("_unplant.value").cast(kind if is_json else "string")
+    if not is_json:
+        # Compared as text, since Spark cannot compare maps.
+        is_exact = from_json(cell, kind).cast("string") == old.cast("string")
+        loss = sql.raise_error(f"column {column} holds a value that JSON cannot carry exactly")
+        new = sql.when(is_exact, from_json(new, kind)).otherwise(loss)
     keyed = table.withColumns({"_unplant_file": file, "_unplant_row": row})
     joined = keyed.join(changes, sql.expr("_unplant_file = _unplant.file and _unplant_row = _unplant.row"), "left")
     sanitized = joined.withColumn(column, sql.when(sql.isnull("_unplant"), old).otherwise(new))
@@ -165,11 +226,16 @@ def sanitize_column(spark: SparkSession, unplant: Unplant, source: str, column: 
 
 def run(spark: SparkSession, unplant: Unplant, source: str, target: str, column: str | None = None) -> dict[str, int]:
     """Writes `target`/sanitized and `target`/reports. Returns how many records have each risk, or are unreadable."""
+    files = list_files(spark, source)
     if column is None:
-        results = sanitize_lines(spark, unplant, source, f"{target}/sanitized")
+        table = spark.read.text(source, lineSep="\n", recursiveFileLookup=True)
+        results = sanitize_lines(spark, unplant, table, f"{target}/sanitized")
     else:
-        results = sanitize_column(spark, unplant, source, column, f"{target}/sanitized")
+        table = read_parquet(spark, source, files)
+        results = sanitize_column(spark, unplant, table, column, f"{target}/sanitized")
     reports = results.where("kind != 'data'")
+    if failures := unseen(files, table):
+        reports = reports.union(spark.createDataFrame(failures, RESULT_SCHEMA))
     write_text(reports, f"{target}/reports")
     # An accumulator would count a retried task twice.
     risk = sql.coalesce(sql.get_json_object(sql.col("value").cast("string"), "$.risk_level"), "kind")
@@ -191,7 +257,7 @@ def main() -> int:
         counts = run(spark, unplant, arguments.source, arguments.target, arguments.column)
     print(json.dumps(counts, sort_keys=True))
     if unreadable := counts.get("unreadable"):
-        print(f"error: unreadable records left out: {unreadable}; see {arguments.target}/reports", file=sys.stderr)
+        print(f"error: unreadable records or files left out: {unreadable}; see {arguments.target}/reports", file=sys.stderr)
         return 1
     return 0
 
