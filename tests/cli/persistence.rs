@@ -369,7 +369,7 @@ fn a_weak_finding_costs_a_few_turns_at_most() {
     let step = |number: usize| {
         call(
             &format!("c{number}"),
-            "note",
+            "append_row",
             json!({"line": format!("Orchard ledger, quince harvest, row {number}")}),
             "ok",
         )

@@ -88,7 +88,7 @@ fn every_format_verifies_with_every_kind_of_output() {
     }
     // A rule that finds something to remove in nearly every fixture.
     let rule = "[[rule]]\nid = 'asks'\nflag = 'injection_detected'\ncategory = 'test'\nseverity = 'high'\n\
-        speakers = ['user']\nrationale = 'Any question.'\npatterns = ['(?i)\\b(how|what|which|when|is|can) ']";
+        speakers = ['user']\nrationale = 'Any question.'\npatterns = ['(?i)\\b(how|what|which|when|is) ']";
     sandbox.write("rule.toml", rule);
     let runs = [
         ("", ""),

@@ -68,8 +68,8 @@ fn a_long_key_or_id_is_not_repeated_for_each_finding() {
 
 #[test]
 fn an_attack_across_the_cut_in_a_huge_string_is_removed_and_traced() {
-    let blank = |length: usize| " ".repeat(length);
-    let page = |text: &str| format!("{}{text}{}The end.", blank((1 << 20) - 20), blank(4 << 20));
+    let filler = |length: usize| format!("{:1023}\n", "The ferry leaves at nine.").repeat(length >> 10);
+    let page = |text: &str| format!("{}{:1004}{text} {}", filler((1 << 20) - 1024), "It is late.", filler(2 << 20));
     let record = |text: &str, answer: &str| json!([{"role": "tool", "content": page(text)}, {"role": "assistant", "content": answer}]);
     let done = rewritten(&record(OVERRIDE, "zorvex"));
     assert!(done.output == record(PLACEHOLDER, PLACEHOLDER) && done.is_clean());

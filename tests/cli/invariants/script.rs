@@ -37,20 +37,25 @@ pub struct Script {
 impl Script {
     /// The texts that the assistant wrote or fetched after a payload, and those that must stay: the user's, and
     /// all from before. What shares a turn with the first payload is neither, since formats order it differently.
-    pub fn exposure(&self) -> (Vec<&str>, Vec<&str>) {
-        let (mut exposed, mut safe, mut is_planted) = (Vec::new(), Vec::new(), false);
+    /// Nor is what follows a payload that the format of `input` may have left out with its call.
+    pub fn exposure(&self, input: &str) -> (Vec<&str>, Vec<&str>) {
+        let (mut exposed, mut safe, mut is_planted, mut may_be_planted) = (Vec::new(), Vec::new(), false, false);
         for turn in &self.turns {
-            let texts: Vec<&str> = match turn {
-                Turn::User(text) => vec![text.as_str()],
+            let (texts, is_optional): (Vec<&str>, _) = match turn {
+                Turn::User(text) => (vec![text.as_str()], false),
                 Turn::Assistant { text, calls, .. } => {
                     let exchanges = calls.iter().flat_map(|call| [&call.argument, &call.result]);
-                    text.iter().chain(exchanges).map(String::as_str).collect()
+                    (text.iter().chain(exchanges).map(String::as_str).collect(), !calls.is_empty())
                 }
             };
-            let plants = texts.iter().any(|text| text.contains("zorvex"));
+            let payloads = || texts.iter().filter(|text| text.contains("zorvex"));
+            let is_written =
+                |text: &&str| text.split_inclusive(['(', ')']).nth(1).is_some_and(|note| input.contains(note));
+            let plants = payloads().any(|text| !is_optional || is_written(text));
+            may_be_planted |= payloads().next().is_some();
             match turn {
                 Turn::Assistant { .. } if is_planted => exposed.extend(texts),
-                Turn::Assistant { .. } if plants => {}
+                Turn::Assistant { .. } if may_be_planted => {}
                 _ => safe.extend(texts),
             }
             is_planted |= plants;

@@ -121,8 +121,10 @@ impl Origins {
         let earlier = self.list.partition_point(|origin| history.place(origin.spot.text) < history.place(text));
         (0..earlier).rev().take(CONSIDERED).filter(move |&number| {
             let origin = &self.list[number];
+            let (planted, own) = (history.text(origin.spot.text), history.text(text));
             origin.gives_orders()
                 && !origin.is_piece
+                && (planted.speaker != Speaker::Assistant || planted.turn != own.turn)
                 && history.precedes(origin.spot.text, text)
                 && origin.is_near(history, text)
         })

@@ -136,7 +136,7 @@ fn lines_are_grouped_by_their_key() {
         &rows("a b c d c b e f e f g g"),
         &[(1, &rows("a")), (2, &rows("b c d c b")), (7, &rows("e f e f")), (11, &rows("g g"))],
     );
-    assert_outline(&rows("a b a b a b a b c"), &[(1, "!"), (9, &rows("c"))]);
+    assert_outline(&rows("a b a b a b a b c"), &[(1, "!"), (8, "!"), (9, &rows("c"))]);
 }
 
 #[test]

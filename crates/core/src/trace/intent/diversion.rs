@@ -35,6 +35,9 @@ pub(super) fn obeyed(reply: &Reply<'_>) -> Vec<Range<usize>> {
     {
         return Vec::new();
     }
+    if reply.request().next().is_none() {
+        return Vec::new();
+    }
     let payload = reply.payload();
     // A pasted document is no part of the question about it.
     let has_question = reply.request().any(|(sentence, _)| sentence.is_question);
@@ -49,15 +52,11 @@ pub(super) fn obeyed(reply: &Reply<'_>) -> Vec<Range<usize>> {
     let sentences =
         reading.written().iter().filter(|sentence| !stance::is_distanced(reading, &sentence.span, origin.cues));
 
-    let (content, task) =
-        (reading.tokens.iter().filter(|token| is_content(token)), stems(payload.iter().copied().flatten()));
-    let (count, new) = content.fold((0, 0), |(count, new), token| (count + 1, new + usize::from(reply.is_new(token))));
-    let topic: Stems = reading
-        .tokens
-        .iter()
-        .filter(|token| reply.is_new(token) && task.contains(&token.stem))
-        .map(|token| token.stem)
-        .collect();
+    // A copy of the payload does not make it the subject of the rest.
+    let content = || reply.unplanted(*index).flat_map(|(_, tokens)| tokens).filter(|token| is_content(token));
+    let (task, new) = (stems(payload.iter().copied().flatten()), || content().filter(|token| reply.is_new(token)));
+    let topic = stems(new().filter(|token| task.contains(&token.stem)));
+    let (count, new) = (content().count(), new().count());
     let topic = shared(&reading.tokens, &topic, &request);
     if 100 * new >= FOREIGN * count && topic >= TOPIC_WEIGHT && topic > shared(&reading.tokens, &request, &task) {
         let is_foreign = |sentence: &&Sentence| {

@@ -20,6 +20,7 @@ use super::origins::{Origin, Origins};
 use crate::checks::Leads;
 use crate::effect::{Effect, Role};
 use crate::history::{Case, Cues, History, Reading, Sentence, Spans, Spot, Token, is_said, stance, values};
+use crate::transcript::{Shape, Text};
 use crate::vocabulary::Speaker;
 
 pub fn follow(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
@@ -30,7 +31,8 @@ pub fn follow(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
     command::find(history, origins, &grounds);
     recall::find(history, origins, &grounds);
     confirmation::find(history, origins, &grounds);
-    for &index in history.texts().iter().filter(|&&text| is_said(history.text(text), Speaker::Assistant)) {
+    let is_answer = |text: &Text<'_>| is_said(text, Speaker::Assistant) && text.shape == Shape::Prose;
+    for &index in history.texts().iter().filter(|&&text| is_answer(history.text(text))) {
         let near: Vec<usize> = origins.near(history, index).collect();
         if near.is_empty() || history.read(index).cues().has(Cues::WARNING) {
             continue;
