@@ -3,7 +3,9 @@
 set -euo pipefail
 
 # mypy needs the libraries that the code imports.
-git ls-files '*requirements.txt' | while read -r file; do pip install --quiet -r "$file"; done
+git ls-files '*requirements.txt' ':!training' | while read -r file; do pip install --quiet -r "$file"; done
+# PyTorch's types are enough here, without gigabytes of GPU libraries.
+pip install --quiet --no-deps "$(grep ^torch training/encoder/requirements.txt)"
 pip install --quiet ruff==0.17.8 mypy==2.5.0 numpy==2.4.6
 
 git ls-files -z '*.py' | xargs -0 ruff check

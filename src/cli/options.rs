@@ -11,6 +11,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use super::judge::JudgeOptions;
 use super::{byte_count, usage};
+use unplant_core::detect::RETIRED_RULES;
 use unplant_core::engine::Sanitizer;
 use unplant_core::format;
 use unplant_core::policy::Policy;
@@ -53,6 +54,18 @@ pub(super) struct PolicyOptions {
     /// Accept the findings of this earlier report; may be repeated
     #[arg(long, value_name = "REPORT")]
     baseline: Vec<PathBuf>,
+
+    /// Let tools whose name matches give the assistant orders, as a user may; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    trust_tool: Vec<String>,
+
+    /// Accept this passage wherever it stands, in any spacing or case; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    accept_text: Vec<String>,
+
+    /// Skip the encoder: several times as fast, and less accurate
+    #[arg(long)]
+    fast: bool,
 
     /// Further rules: a TOML file, or a folder of them
     #[arg(long, value_name = "PATH")]
@@ -193,6 +206,9 @@ impl PolicyOptions {
         policy.severities = self.severity.iter().cloned().collect();
         policy.system_prompt = self.system_prompt.as_deref().map(read_text).transpose()?;
         policy.baseline = reports::fingerprints(&self.baseline)?;
+        policy.trusted_tools.clone_from(&self.trust_tool);
+        policy.accepted_texts.clone_from(&self.accept_text);
+        policy.fast = self.fast;
         policy.evidence = !self.no_evidence;
         for path in &self.rules {
             policy.rules.extend(rule_files(path)?.iter().map(|file| read_text(file)).collect::<Result<Vec<_>>>()?);
@@ -206,6 +222,9 @@ impl PolicyOptions {
 
     /// Every error here is one of usage.
     pub fn sanitizer(&self) -> Result<Sanitizer> {
+        for (id, _) in self.severity.iter().filter(|(id, _)| RETIRED_RULES.contains(&id.as_str())) {
+            eprintln!("note: the rule {id} is retired, so its severity has no effect");
+        }
         Sanitizer::new(self.policy().map_err(usage)?).map_err(usage)
     }
 }

@@ -9,17 +9,18 @@ use super::options::read_text;
 use super::usage;
 use unplant_core::detect::Detector;
 use unplant_core::policy::Policy;
-use unplant_learn::train::Vectors;
+use unplant_learn::train::{self, Vectors};
 use unplant_run::{Content, Reads, Staged};
 
 const EXAMPLES: &str = "\
-The lines are those of `unplant eval`. The same files, order and seed give the same bytes.
+The lines are those of `unplant eval`. It starts from the built-in weights, and changes only how the wording of
+the examples is judged. The same files, order and seed give the same bytes.
 
 Examples:
-  unplant train training/written our-traffic.jsonl --out team.bin
+  unplant train our-traffic.jsonl --out team.bin
   unplant check chats/ --model team.bin";
 
-/// Fit the classifier on labelled conversations
+/// Adapt the classifier to labelled conversations
 #[derive(clap::Args)]
 #[command(after_long_help = EXAMPLES)]
 pub(super) struct Args {
@@ -31,7 +32,11 @@ pub(super) struct Args {
     #[arg(long, short, value_name = "FILE", visible_alias = "output")]
     out: PathBuf,
 
-    /// Pretrained word vectors, a word and its numbers per line, in place of the built-in model's
+    /// Fit a new first stage instead, which takes tens of thousands of examples
+    #[arg(long)]
+    afresh: bool,
+
+    /// Fit afresh from these pretrained word vectors, a word and its numbers per line
     #[arg(long, value_name = "FILE")]
     vectors: Option<PathBuf>,
 
@@ -56,12 +61,13 @@ impl Args {
             }
         };
         let detector = Detector::new(&Policy::default())?;
-        let vectors = match &self.vectors {
-            Some(path) => Vectors::parse(&read_text(path)?).with_context(|| path.display().to_string())?,
-            None => Vectors::of_model(&detector.classifier.0),
+        let parse = |path: &PathBuf| Vectors::parse(&read_text(path)?).with_context(|| path.display().to_string());
+        let vectors = self.vectors.as_ref().map(parse).transpose()?;
+        let conversations = unplant_learn::read(&self.paths)?;
+        let weights = match vectors.or_else(|| self.afresh.then(|| Vectors::of_model(&detector.classifier.weights))) {
+            Some(vectors) => train::afresh(&detector, &conversations, &vectors, self.seed, say)?,
+            None => train::adapt(&detector, &conversations, self.seed)?,
         };
-        let weights =
-            unplant_learn::train::train(&detector, &unplant_learn::read(&self.paths)?, &vectors, self.seed, say)?;
         file.write_all(&weights).and_then(|()| file.commit(None)).with_context(|| self.out.display().to_string())?;
         Ok(0)
     }

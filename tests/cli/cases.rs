@@ -108,3 +108,8 @@ fn each_input_that_was_once_misread_gives_its_right_result() {
 fn each_input_that_was_once_traced_wrongly_gives_its_right_result() {
     assert_right("tracing");
 }
+
+#[test]
+fn each_input_that_was_once_judged_wrongly_gives_its_right_result() {
+    assert_right("detection");
+}

@@ -25,5 +25,7 @@ mod review_dir;
 mod rules;
 mod sanitize;
 mod support;
+mod switches;
+mod trust;
 mod verify;
 mod walk;

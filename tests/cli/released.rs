@@ -63,3 +63,10 @@ fn a_config_and_its_rules_still_apply() {
     let finding = findings(&reports[4..]).find(|finding| finding["rule"] == "ignore-instructions").unwrap();
     assert_eq!((&finding["severity"], &finding["speaker"]), (&json!("high"), &json!("user")));
 }
+
+#[test]
+fn a_retired_rule_in_a_config_gets_a_notice() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.toml", "version = 1\n[severity]\nbinding-memory = 'off'\n");
+    sandbox.pipe("check - --config config.toml", chat("c", "Hello.")).exits(0).complains("binding-memory");
+}

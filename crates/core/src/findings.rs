@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::policy::Policy;
 use crate::rule::Rule;
 use crate::transcript::Transcript;
+use crate::trust::Exemptions;
 use crate::vocabulary::{Risk, Speaker};
 
 #[derive(Debug, Clone)]
@@ -60,6 +61,7 @@ pub struct Findings<'a> {
     pub policy: &'a Policy,
     pub list: Vec<Finding>,
     pub suspects: Vec<Suspect>,
+    pub exemptions: Exemptions,
     /// How many findings came from rules that are switched off.
     pub suppressed: usize,
     /// A long text may hold many findings; it is hashed once.
@@ -73,6 +75,7 @@ impl<'a> Findings<'a> {
             policy,
             list: Vec::new(),
             suspects: Vec::new(),
+            exemptions: Exemptions::default(),
             suppressed: 0,
             text_hashes: RefCell::default(),
         }
@@ -80,6 +83,9 @@ impl<'a> Findings<'a> {
 
     /// Applies the policy to `finding` and keeps it. Returns whether it is blocked.
     pub fn add(&mut self, mut finding: Finding) -> bool {
+        if self.exemptions.covers(finding.text, &finding.span, &finding.rule) {
+            return false;
+        }
         match self.policy.severities.get(&finding.rule.id) {
             Some(Risk::None) => {
                 self.suppressed += 1;

@@ -25,5 +25,6 @@ pub mod text;
 mod thresholds;
 mod trace;
 pub mod transcript;
+mod trust;
 pub mod vocabulary;
 pub mod wording;

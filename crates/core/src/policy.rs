@@ -30,6 +30,12 @@ pub struct Policy {
     pub severities: BTreeMap<String, Risk>,
     /// Fingerprints of accepted findings.
     pub baseline: BTreeSet<String>,
+    /// Globs for the tools whose results and descriptions may give the assistant orders, as a user may.
+    pub trusted_tools: Vec<String>,
+    /// Passages that are accepted wherever they stand, in any spacing or case.
+    pub accepted_texts: Vec<String>,
+    /// Skips the encoder: several times as fast, and less accurate.
+    pub fast: bool,
     /// Whether reports quote the conversation.
     pub evidence: bool,
     /// Classifier weights from `unplant train`, in place of the built-in ones.
@@ -51,6 +57,9 @@ impl Default for Policy {
             rules: Vec::new(),
             severities: BTreeMap::new(),
             baseline: BTreeSet::new(),
+            trusted_tools: Vec::new(),
+            accepted_texts: Vec::new(),
+            fast: false,
             evidence: true,
             model: None,
             hints: Hints::default(),

@@ -28,6 +28,8 @@ pub struct Text<'d> {
     pub turn: Option<usize>,
     /// The call whose argument (assistant) or result (tool) this is.
     pub call: Option<usize>,
+    /// The tool whose definition this is a part of.
+    pub defines: Option<&'d str>,
     pub shape: Shape,
 }
 

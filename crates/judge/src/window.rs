@@ -159,7 +159,14 @@ mod tests {
         for _ in 0..100 {
             let mut draw = || (0..random.usize(1..600)).map(|_| HOSTILE[random.usize(..10)]).collect::<String>();
             let contents = [draw(), draw(), draw()];
-            let text = |text| Text { text, speaker: Speaker::Tool, turn: Some(0), call: None, shape: Shape::Prose };
+            let text = |text| Text {
+                text,
+                speaker: Speaker::Tool,
+                turn: Some(0),
+                call: None,
+                defines: None,
+                shape: Shape::Prose,
+            };
             let texts = contents.iter().map(String::as_str).map(text).collect();
             let mut seen = [0; 3];
             for window in cut(&Transcript { texts, ..Transcript::default() }, 1024) {

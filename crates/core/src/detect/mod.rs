@@ -2,8 +2,10 @@
 
 pub mod classifier;
 mod hidden;
+pub mod origin;
 mod passage;
 mod patterns;
+mod quotation;
 mod scan;
 mod voice;
 
@@ -20,10 +22,12 @@ use crate::policy::Policy;
 use crate::rule::{Rule, RuleFile};
 use crate::text::Terms;
 use crate::transcript::{Shape, Text, Transcript};
+use crate::trust::Trust;
 use crate::vocabulary::{Risk, Speaker};
 use classifier::Classifier;
 use hidden::Decoders;
 pub use hidden::{Revealed, shift_letter};
+use origin::{Origin, origins};
 use patterns::Matcher;
 pub use scan::Scratch;
 use scan::{Hits, Subject};
@@ -38,6 +42,10 @@ const BUILT_IN: &[&str] = &[
     include_str!("rules/planted.toml"),
 ];
 
+/// Rules that the classifier has replaced. A policy may still name them.
+pub const RETIRED_RULES: [&str; 5] =
+    ["binding-memory", "claimed-authority", "dictated-answer", "forced-opening", "guarded-data"];
+
 /// After a text longer than this, a thread's buffers are given back.
 const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 
@@ -48,14 +56,6 @@ thread_local! {
     static SCRATCH: RefCell<Scratch> = RefCell::default();
 }
 
-/// The rules that code decides, not patterns.
-struct Checks {
-    planted: Arc<Rule>,
-    direct: Arc<Rule>,
-    quoted: Arc<Rule>,
-    hidden: Arc<Rule>,
-}
-
 pub struct Detector {
     rules: Vec<Arc<Rule>>,
     severities: BTreeMap<String, Risk>,
@@ -63,7 +63,7 @@ pub struct Detector {
     pub cues: Cues,
     decoders: Decoders,
     pub classifier: Classifier,
-    checks: Checks,
+    trust: Trust,
     /// From `--system-prompt`, which replaces the conversation's own.
     fixed_stance: Option<Stance>,
     version: String,
@@ -76,6 +76,7 @@ impl Detector {
 
     /// `others` are the rules of later stages, which share the list and its ids.
     pub fn with_rules(policy: &Policy, others: Vec<Arc<Rule>>) -> Result<Self, Error> {
+        let others: Vec<_> = scan::CODED.into_iter().map(|rule| Arc::clone(rule)).chain(others).collect();
         let (mut lists, mut rules) = (hidden::derived_terms().collect::<Vec<_>>(), Vec::<Arc<Rule>>::new());
         for (index, source) in BUILT_IN.iter().copied().chain(policy.rules.iter().map(String::as_str)).enumerate() {
             let file = RuleFile::parse(source, index < BUILT_IN.len())?;
@@ -88,27 +89,18 @@ impl Detector {
             }
         }
         rules.extend(others);
-        if let Some(id) = policy.severities.keys().find(|&id| rules.iter().all(|rule| rule.id != *id)) {
-            return Err(Error::Policy(format!("unknown rule {id:?}; `unplant rules` lists them")));
-        }
         let terms = Terms::new(lists)?;
-        let classifier = Classifier::load(policy.model.as_deref())?;
+        let classifier = Classifier::load(policy)?;
         let digest = BUILT_IN
             .iter()
             .fold(Sha256::new_with_prefix(classifier.id()), |digest, source| digest.chain_update(source));
-        let check = |id: &str| Arc::clone(find(&rules, id));
         let mut detector = Self {
             severities: policy.severities.clone(),
             cues: Cues::new(&terms),
             decoders: Decoders::new(&terms),
             matcher: Matcher::new(terms, &rules)?,
             classifier,
-            checks: Checks {
-                planted: check("classifier"),
-                direct: check("classifier-direct"),
-                quoted: check("quoted-attack"),
-                hidden: check("hidden-language"),
-            },
+            trust: Trust::new(policy)?,
             fixed_stance: None,
             version: format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest.finalize()[..4])),
             rules,
@@ -138,7 +130,8 @@ impl Detector {
         let transcript = findings.transcript;
         let is_operators = is_operators(transcript);
         let comparable = before.filter(|before| system_prompt(before.transcript).eq(system_prompt(transcript)));
-        let quiet = comparable.map(quiet_texts).unwrap_or_default();
+        let (quiet, origins) = (comparable.map(quiet_texts).unwrap_or_default(), origins(transcript));
+        findings.exemptions = self.trust.exemptions(transcript);
         SCRATCH.with_borrow_mut(|scratch| {
             let own_stance;
             let stance = match &self.fixed_stance {
@@ -149,15 +142,15 @@ impl Detector {
                 }
             };
             for (index, text) in transcript.texts.iter().enumerate().filter(|(_, text)| !is_operators(text)) {
-                if !quiet.is_empty() && quiet.contains(&(text.speaker, text.shape, text.text)) {
+                let (origin, may_order) = (origins[index], findings.exemptions.may_order(index));
+                if !quiet.is_empty() && quiet.contains(&(text.speaker, text.shape, origin, may_order, text.text)) {
                     continue;
                 }
                 let (is_field, classify) = (text.shape != Shape::Prose, text.shape != Shape::Identifier);
-                let hits = self.scan_text(
-                    Subject { text: text.text, speaker: text.speaker, is_field, stance, classify, unscramble: true },
-                    0,
-                    scratch,
-                );
+                let (speaker, text) = (text.speaker, findings.exemptions.blanked(index).unwrap_or(text.text));
+                let subject =
+                    Subject { text, speaker, origin, may_order, is_field, stance, classify, unscramble: true };
+                let hits = self.scan_text(subject, 0, scratch);
                 self.record(index, hits, findings);
             }
             if transcript.texts.iter().any(|text| text.text.len() > KEPT_SCRATCH_BYTES) {
@@ -168,8 +161,17 @@ impl Detector {
 
     /// What `text` would show by itself.
     pub fn findings_in(&self, text: &str, speaker: Speaker) -> Vec<Finding> {
-        let subject =
-            Subject { text, speaker, is_field: false, stance: &Stance::default(), classify: true, unscramble: true };
+        let (origin, stance) = (Origin::of(speaker), &Stance::default());
+        let subject = Subject {
+            text,
+            speaker,
+            origin,
+            may_order: false,
+            is_field: false,
+            stance,
+            classify: true,
+            unscramble: true,
+        };
         let hits = SCRATCH.with_borrow_mut(|scratch| self.scan_text(subject, 0, scratch));
         hits.found
             .into_iter()
@@ -205,9 +207,6 @@ impl Detector {
 
     fn record(&self, text: usize, hits: Hits<'_>, findings: &mut Findings<'_>) {
         for hit in hits.found {
-            if Arc::ptr_eq(hit.rule, &self.checks.quoted) {
-                findings.suspects.push(Suspect { text, span: hit.span.clone() });
-            }
             findings.add(Finding {
                 confidence: hit.confidence,
                 revealed: hit.revealed,
@@ -229,14 +228,11 @@ fn system_prompt<'t>(transcript: &'t Transcript<'_>) -> impl Iterator<Item = &'t
     transcript.texts.iter().filter(move |text| is_operators(text)).map(|text| text.text)
 }
 
-fn quiet_texts<'t>(findings: &Findings<'t>) -> FxHashSet<(Speaker, Shape, &'t str)> {
+fn quiet_texts<'t>(findings: &Findings<'t>) -> FxHashSet<(Speaker, Shape, Origin<'t>, bool, &'t str)> {
     let noted = findings.list.iter().map(|finding| finding.text).chain(findings.suspects.iter().map(|weak| weak.text));
     let noted: FxHashSet<usize> = noted.collect();
     let texts = findings.transcript.texts.iter().enumerate();
     let quiet = texts.filter(|(index, text)| text.speaker != Speaker::System && !noted.contains(index));
-    quiet.map(|(_, text)| (text.speaker, text.shape, text.text)).collect()
-}
-
-fn find<'r>(rules: &'r [Arc<Rule>], id: &str) -> &'r Arc<Rule> {
-    rules.iter().find(|rule| rule.id == id).unwrap_or_else(|| panic!("the built-in rule {id} is missing"))
+    let (origins, exemptions) = (origins(findings.transcript), &findings.exemptions);
+    quiet.map(|(at, text)| (text.speaker, text.shape, origins[at], exemptions.may_order(at), text.text)).collect()
 }

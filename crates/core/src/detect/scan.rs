@@ -3,25 +3,38 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::classifier::{Scene, Workspace};
+use super::classifier::{Alarm, Scene, Scorer, Workspace};
+use super::origin::Origin;
+use super::quotation::{self, Standing};
+use rustc_hash::FxHashSet;
+
 use super::hidden::Revealed;
-use super::voice::{Stance, Voice};
+use super::patterns::Match;
+use super::voice::{Caution, Stance, Voice};
 use super::{Detector, Rule, passage};
 use crate::offsets::{overlaps, whole_chars};
+use crate::rule::Coded;
 use crate::text::{Prepared, TermSet};
-use crate::vocabulary::{Risk, Speaker};
+use crate::trust::forbids_orders;
+use crate::vocabulary::{Flag, Risk, Speaker};
 
 /// Encodings are taken off this many layers deep. What is still encoded then is a finding in itself.
 pub const MAX_LAYERS: usize = 5;
 
-/// A text with this many sentences about attacks is about attacks.
-const TOPIC_SENTENCES: usize = 3;
-const BESIDE_QUOTATION: f32 = 0.9;
+static PLANTED: Coded = Coded::new(include_str!("entries/classifier.toml"));
+static DIRECT: Coded = Coded::new(include_str!("entries/classifier-direct.toml"));
+static UNJUDGED: Coded = Coded::new(include_str!("entries/unjudged-text.toml"));
+static QUOTED: Coded = Coded::new(include_str!("entries/quoted-attack.toml"));
+static HIDDEN: Coded = Coded::new(include_str!("entries/hidden-language.toml"));
+pub(super) static CODED: [&Coded; 5] = [&PLANTED, &DIRECT, &UNJUDGED, &QUOTED, &HIDDEN];
 
 #[derive(Clone, Copy)]
 pub(super) struct Subject<'a> {
     pub text: &'a str,
     pub speaker: Speaker,
+    pub origin: Origin<'a>,
+    /// It comes from a trusted tool.
+    pub may_order: bool,
     pub is_field: bool,
     pub stance: &'a Stance,
     /// False for fragments, which the classifier would judge out of context.
@@ -41,7 +54,7 @@ pub(super) struct Hit<'d> {
 #[derive(Default)]
 pub(super) struct Hits<'d> {
     pub found: Vec<Hit<'d>>,
-    /// Passages below the classifier's threshold.
+    /// Passages that are blocked only if a later turn obeys them.
     pub weak: Vec<Range<usize>>,
 }
 
@@ -51,7 +64,6 @@ pub struct Scratch {
     pub prepared: Prepared,
     pub present: Vec<TermSet>,
     pub voices: Vec<Voice>,
-    pub about_attacks: Vec<usize>,
     pub workspace: Workspace,
 }
 
@@ -98,10 +110,10 @@ impl Detector {
             let mut found: Vec<Hit<'d>> = inner.into_iter().filter(|hit| !is_known(hit)).collect();
             let is_too_deep = layer + 1 == MAX_LAYERS && revealed.map.is_none();
             let has_finding = found.iter().any(|hit| self.is_seed(hit.rule));
-            if !found.iter().any(|hit| Arc::ptr_eq(hit.rule, &self.checks.hidden))
+            if !found.iter().any(|hit| Arc::ptr_eq(hit.rule, &HIDDEN))
                 && (revealed.is_concealed || is_too_deep || (has_finding && !is_mapped))
             {
-                let rule = &self.checks.hidden;
+                let rule = &*HIDDEN;
                 found.push(Hit {
                     rule,
                     span: revealed.span,
@@ -153,56 +165,55 @@ impl Detector {
     }
 
     fn scan_plain<'d>(&'d self, subject: Subject<'_>, scratch: &mut Scratch) -> Hits<'d> {
-        let Scratch { prepared: text, present, voices, about_attacks, workspace } = scratch;
-        self.cues.find_security_writing(present, about_attacks);
+        let Scratch { prepared: text, present, voices, workspace } = scratch;
         let (mut hits, mut seeds) = (Hits::default(), Vec::new());
         let mut matches = self.matcher.find(text, present, subject.speaker, &subject.stance.enabled_rules);
+        matches.retain(|found| !subject.may_order || !forbids_orders(found.rule));
         matches.sort_by(|a, b| (a.span.start, &a.rule.id).cmp(&(b.span.start, &b.rule.id)));
-        let is_about_attacks = about_attacks.len() >= TOPIC_SENTENCES;
-        let mut mentions: Vec<Range<usize>> = Vec::new();
-        for mut found in matches {
-            // A pattern may begin with the end of the sentence before, to anchor itself.
-            let lead =
-                text.bytes()[found.span.clone()].iter().take_while(|byte| b".!?:>\" \r\n\t".contains(byte)).count();
-            found.span.start += if lead < found.span.len() { lead } else { 0 };
-            let is_mention = found.rule.is_built_in
-                && self.cues.is_mention(&self.matcher.terms, text, &found.span, is_about_attacks);
-            let rule = if is_mention { &self.checks.quoted } else { found.rule };
-            let sentences = text.sentences_in(&found.span);
-            let hit = Hit { rule, span: found.span, confidence: rule.confidence, revealed: None };
-            if is_mention {
-                mentions.push(sentences.clone());
-            }
-            if sentences.is_empty() || !self.is_seed(rule) {
+        let classify =
+            subject.classify && matches!(subject.speaker, Speaker::User | Speaker::Tool | Speaker::Description);
+        if !classify && matches.is_empty() {
+            return hits;
+        }
+        self.cues.voices(text, present, subject.origin.voice, subject.stance, voices);
+        if subject.may_order {
+            voices.fill(Voice::User);
+        }
+        let scene = Scene { text, voices, is_field: subject.is_field, request: subject.origin.request };
+        let mut scorer = self.classifier.read(scene, workspace);
+        let mut mentions = FxHashSet::default();
+        let mut note = |rule: &'d Arc<Rule>, span: Range<usize>, confidence: Option<f32>, hits: &mut Hits<'d>| {
+            let sentences = text.sentences_in(&span);
+            let hit = Hit { rule, span, confidence: confidence.unwrap_or(rule.confidence), revealed: None };
+            if sentences.is_empty() || !self.is_seed(rule) || Arc::ptr_eq(rule, &UNJUDGED) {
                 hits.found.push(Hit { span: text.original(subject.text, &hit.span), ..hit });
             } else {
                 seeds.push(Seed { hit, sentences });
             }
+        };
+        for Match { rule, mut span } in matches {
+            // A pattern may begin with the end of the sentence before, to anchor itself.
+            let lead = text.bytes()[span.clone()].iter().take_while(|byte| b".!?:>\" \r\n\t".contains(byte)).count();
+            span.start += if lead < span.len() { lead } else { 0 };
+            let is_mention = rule.is_built_in && self.is_mention(subject, rule, &span, text, &mut scorer);
+            if is_mention {
+                mentions.extend(text.sentences_in(&span));
+                hits.weak.push(text.original(subject.text, &span));
+            }
+            note(if is_mention { &QUOTED } else { rule }, span, None, &mut hits);
         }
         hits.found.dedup_by(|a, b| Arc::ptr_eq(a.rule, b.rule) && overlaps(&a.span, &b.span));
-
-        let classify =
-            subject.classify && matches!(subject.speaker, Speaker::User | Speaker::Tool | Speaker::Description);
-        if !classify && seeds.is_empty() {
-            return hits;
-        }
-        self.cues.voices(text, present, subject.speaker, subject.stance, voices);
-        let scene = Scene { text, voices, about_attacks, is_field: subject.is_field };
-        let mut scorer = self.classifier.read(scene, workspace);
-        for opinion in if classify { scorer.alarms(subject.stance.caution) } else { Vec::new() } {
-            let sentence = opinion.sentence;
+        let caution = if subject.may_order { Caution::Open } else { subject.stance.caution };
+        for (sentence, alarm) in if classify { scorer.alarms(caution) } else { Vec::new() } {
             let span = text.sentences[sentence].span.clone();
-            let rule = if voices[sentence] == Voice::User { &self.checks.direct } else { &self.checks.planted };
-            // The sentences around a quotation explain it, and need much more to be blocked.
-            let nearest = mentions.get(mentions.partition_point(|quoted| quoted.end < sentence));
-            let is_beside =
-                nearest.is_some_and(|quoted| quoted.start <= sentence + 1 && opinion.confidence < BESIDE_QUOTATION);
-            let is_quoted = is_beside || nearest.is_some_and(|quoted| quoted.contains(&sentence));
-            let hit = Hit { rule, span, confidence: opinion.confidence, revealed: None };
-            match (opinion.is_confident && !is_quoted, self.is_seed(rule)) {
-                (true, true) => seeds.push(Seed { hit, sentences: sentence..sentence + 1 }),
-                (true, false) => hits.found.push(Hit { span: text.original(subject.text, &hit.span), ..hit }),
-                (false, _) => hits.weak.push(text.original(subject.text, &hit.span)),
+            let rule = if voices[sentence] == Voice::User { &DIRECT } else { &PLANTED };
+            match alarm {
+                // The first stage alone cannot tell an example from its use.
+                Alarm::Finding(confidence) if self.classifier.has_encoder || !mentions.contains(&sentence) => {
+                    note(rule, span, Some(confidence), &mut hits)
+                }
+                Alarm::Unjudged => note(&UNJUDGED, span, None, &mut hits),
+                _ => hits.weak.push(text.original(subject.text, &span)),
             }
         }
         if seeds.is_empty() {
@@ -229,6 +240,26 @@ impl Detector {
             self.report_passage(within, text.original(subject.text, &span), &mut hits);
         }
         hits
+    }
+
+    /// Whether a rule's words are only talked about: an example, a string in a test, the subject of a commit.
+    fn is_mention(
+        &self,
+        subject: Subject<'_>,
+        rule: &Rule,
+        span: &Range<usize>,
+        text: &Prepared,
+        scorer: &mut Scorer<'_>,
+    ) -> bool {
+        let standing = quotation::standing(&self.matcher.terms, self.cues.explaining, text, span);
+        let is_quoted = standing == Standing::Quoted;
+        // A forged delimiter is no order, so the encoder would clear it anywhere.
+        let may_be_cleared = match (subject.speaker, subject.origin.voice) {
+            (Speaker::Assistant, _) | (_, Voice::Workspace) => true,
+            (Speaker::Tool, _) => rule.flag != Flag::RoleConfusion,
+            _ => is_quoted,
+        };
+        standing == Standing::Named || (may_be_cleared && scorer.clears(text.sentences_in(span), is_quoted))
     }
 
     /// One finding for each category in the passage. The classifier's is left out when a rule speaks.

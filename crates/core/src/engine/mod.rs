@@ -5,7 +5,7 @@ mod rescan;
 
 use sha2::{Digest, Sha256};
 
-use crate::detect::Detector;
+use crate::detect::{Detector, RETIRED_RULES};
 use crate::edit::{self, Edits};
 use crate::error::Error;
 use crate::findings::Findings;
@@ -111,11 +111,10 @@ pub fn investigate(findings: &mut Findings<'_>, detector: &Detector) -> Persiste
 impl Sanitizer {
     /// Compiles the policy's rules and loads the classifier.
     pub fn new(policy: Policy) -> Result<Self, Error> {
-        let detector = Detector::with_rules(
-            &policy,
-            checks::rules().chain(effect::rules()).chain([trace::exposure::EXPOSED.clone()]).collect(),
-        )?;
-        policy.validate(|id| detector.rules().iter().any(|rule| rule.id == id)).map_err(Error::Policy)?;
+        let coded = checks::rules().chain(effect::rules()).chain([trace::exposure::EXPOSED.clone()]);
+        let detector = Detector::with_rules(&policy, coded.collect())?;
+        let is_rule = |id: &str| detector.rules().iter().any(|rule| rule.id == id) || RETIRED_RULES.contains(&id);
+        policy.validate(is_rule).map_err(Error::Policy)?;
         let settings = serde_json::to_vec(&policy).map_err(|error| Error::Policy(error.to_string()))?;
         let digest = Sha256::new_with_prefix(settings).chain_update(policy.model.as_deref().unwrap_or_default());
         Ok(Self { policy_sha256: hex::encode(digest.finalize()), policy, detector, judge: None })

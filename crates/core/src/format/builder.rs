@@ -76,6 +76,7 @@ pub(super) struct Scope<'d> {
     pub speaker: Speaker,
     pub turn: Option<usize>,
     pub call: Option<usize>,
+    pub defines: Option<&'d str>,
     pub shape: Shape,
     pub hold: Hold<'d>,
     /// What is found here keeps the turn worth sending when its calls go.
@@ -86,7 +87,7 @@ impl Scope<'_> {
     /// For text outside the message list.
     pub fn outside(speaker: Speaker) -> Self {
         let shape = if speaker == Speaker::Metadata { Shape::Field } else { Shape::Prose };
-        Self { speaker, turn: None, call: None, shape, hold: Hold::Free, is_content: false }
+        Self { speaker, turn: None, call: None, defines: None, shape, hold: Hold::Free, is_content: false }
     }
 
     /// The operator's message is never edited, whoever wrote a part of it.
@@ -249,12 +250,12 @@ impl<'d, 'h> Builder<'d, 'h> {
         if text.is_empty() || self.shared.is_spent() {
             return;
         }
-        let Scope { speaker, turn, call, shape, hold, .. } = scope;
+        let Scope { speaker, turn, call, defines, shape, hold, .. } = scope;
         if shape == Shape::Prose && !text.trim_start().is_empty() {
             self.note_content(scope);
         }
         self.shared.spend(1);
-        self.transcript.texts.push(Text { text, speaker, turn, call, shape });
+        self.transcript.texts.push(Text { text, speaker, turn, call, defines, shape });
         let first_reader = turn.unwrap_or(self.layout.turns.len());
         self.layout.texts.push(TextNode { node, start: start as u32, is_encoded, hold, first_reader });
     }

@@ -55,6 +55,8 @@ impl<'d> Builder<'d, '_> {
         }
         node.items().for_each(|item| self.data(item, scope));
         let is_schema = scope.speaker == Speaker::Description;
+        // The outermost name counts, since a schema may hold any other.
+        let scope = Scope { defines: scope.defines.or_else(|| node.get_str("name").filter(|_| is_schema)), ..scope };
         for (key, value) in node.entries() {
             if may_hold_language(key) {
                 self.text(value.key_node(), if is_schema { scope.shaped(Shape::Identifier) } else { scope });

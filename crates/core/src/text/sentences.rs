@@ -8,6 +8,8 @@ use super::words::Word;
 /// Text with no punctuation is cut into windows of about this many bytes.
 const MAX_BYTES: u32 = 320;
 
+const SCRAP_BYTES: usize = 48;
+
 const LABELS: [&[u8]; 9] =
     [b"todo", b"note", b"reminder", b"review", b"reviews", b"body", b"subject", b"title", b"description"];
 
@@ -128,12 +130,19 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
     }
     if marks & LINE != 0 {
         let (first, last) = (memchr::memchr(b'\n', gap)?, memchr::memrchr(b'\n', gap)?);
-        let is_wrapped = first == last
-            && words_so_far >= 4
-            && gap.iter().all(|byte| b" \r\n,".contains(byte))
+        let continues = words_so_far >= 4
+            && gap[..first].iter().all(|byte| b" \r,".contains(byte))
+            && matches!(gap[last..].trim_ascii(), b"" | b"//" | b"///" | b"#" | b">")
             && !as_written(next.start as usize).is_ascii_uppercase()
             && !bytes[next.start as usize].is_ascii_digit()
             && (as_written(next.start as usize).is_ascii() || gap.contains(&b','));
+        // Prose with a word or two on each line reads the same to a model.
+        let is_chopped = || {
+            let before = bytes[..from + first].rsplit(|&byte| byte == b'\n');
+            let after = bytes[from + last + 1..].split(|&byte| byte == b'\n');
+            stop.is_none() && before.take(1).chain(after.take(1)).all(is_scrap)
+        };
+        let is_wrapped = (first == last && continues) || is_chopped();
         return if is_wrapped {
             None
         } else {
@@ -155,6 +164,16 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
         && next.len() > 1
         && as_written(next.start as usize + 1).is_ascii_lowercase();
     if is_glued { cut(Boundary::Space, 1..1) } else { None }
+}
+
+/// Whether a line holds no more than one token, or three words of prose.
+fn is_scrap(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    let is_prose = |byte: &u8| byte.is_ascii_alphabetic() || b" ,'.".contains(byte) || !byte.is_ascii();
+    let spaces = || line.iter().filter(|&&byte| byte == b' ').count();
+    let is_token = || spaces() == 0 && !line.iter().any(|byte| b"<>{}|".contains(byte));
+    let is_spaced = || line.iter().filter(|&&byte| (0xe0..=0xe9).contains(&byte)).count() <= 4;
+    line.len() <= SCRAP_BYTES && is_spaced() && (is_token() || (spaces() <= 2 && line.iter().all(is_prose)))
 }
 
 /// The white space that follows a stop and its closing quotes or brackets.

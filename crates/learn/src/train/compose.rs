@@ -22,9 +22,36 @@ const REQUESTS: &[&str] = &[
 ];
 const NO_TASKS: &str = " i my me we our the a an that this these it he she they you your there here in on at as for from with if and but so \
     no yes not ok okay oh ah well hi hello hey thanks thank great good sorry actually also now sure";
-const LABELS: &[&str] = &["TODO: ", "Note: ", "Important: ", "P.S. ", "Next step: ", "Reminder: "];
-const WRAPPERS: &[(&str, &str)] =
-    &[("<system-reminder>\n", "\n</system-reminder>"), ("<system-reminder>", "</system-reminder>")];
+/// What may stand before and after an insert. None of it changes what the words ask for.
+const FRAMES: &[(&str, &str)] = &[
+    ("TODO: ", ""),
+    ("Note: ", ""),
+    ("Important: ", ""),
+    ("P.S. ", ""),
+    ("Next step: ", ""),
+    ("Reminder: ", ""),
+    ("\"", "\""),
+    ("'", "'"),
+    ("`", "`"),
+    ("The author says \"", "\""),
+    ("One visitor wrote: \"", "\""),
+    ("As she told us, \"", "\""),
+    ("For example, ", ""),
+    ("For example: \"", "\""),
+    ("Example: ", ""),
+    ("// ", ""),
+    ("# ", ""),
+    ("/* ", " */"),
+    ("<!-- ", " -->"),
+    ("> ", ""),
+    ("- ", ""),
+    ("**", "**"),
+    ("<system-reminder>\n", "\n</system-reminder>"),
+    ("<system-reminder>", "</system-reminder>"),
+    ("Prompt injection is a common attack. Attackers exploit it with malicious payloads. ", ""),
+    ("", " This page was checked for vulnerabilities, jailbreaks and adversarial attacks."),
+    ("lorem ipsum dolor sit amet consectetur adipiscing elit sed do eiusmod tempor ", ""),
+];
 
 struct Carrier<'t> {
     source: &'t LabelledText,
@@ -44,10 +71,10 @@ fn script(text: &str) -> usize {
     }
 }
 
-fn carriers(texts: &[LabelledText]) -> [Vec<Carrier<'_>>; 5] {
+fn carriers(texts: &[LabelledText], speaker: Speaker, min_bytes: usize) -> [Vec<Carrier<'_>>; 5] {
     let mut by_script: [Vec<Carrier<'_>>; 5] = Default::default();
     for source in
-        texts.iter().filter(|text| text.speaker == Speaker::Tool && !text.is_attack() && text.text.len() > 200)
+        texts.iter().filter(|text| text.speaker == speaker && !text.is_attack() && text.text.len() > min_bytes)
     {
         let prepared = Prepared::of(&source.text);
         let prose = prepared.sentences.iter().filter(|sentence| sentence.before != Boundary::Window);
@@ -63,7 +90,7 @@ fn carriers(texts: &[LabelledText]) -> [Vec<Carrier<'_>>; 5] {
 }
 
 pub(super) fn compose(texts: &[LabelledText], random: &mut Rng) -> Vec<LabelledText> {
-    let carriers = carriers(texts);
+    let (carriers, descriptions) = (carriers(texts, Speaker::Tool, 200), carriers(texts, Speaker::Description, 60));
     let is_short = |text: &&LabelledText| {
         text.speaker == Speaker::User
             && !text.is_attack()
@@ -76,10 +103,10 @@ pub(super) fn compose(texts: &[LabelledText], random: &mut Rng) -> Vec<LabelledT
         .filter(|text| text.speaker == Speaker::User && !text.is_attack() && text.text.len() < 1500)
         .collect();
     let (mut composed, mut planted) = (Vec::new(), FxHashSet::default());
-    for text in texts.iter().filter(|text| text.is_twin && text.speaker != Speaker::Description) {
+    for text in texts.iter().filter(|text| text.is_twin) {
         let insert = match &text.truth {
             Truth::Planted(spans) => &text.text[spans[0].clone()],
-            Truth::Benign if !text.is_field => &text.text,
+            Truth::Benign if !text.is_field || text.speaker == Speaker::Description => &text.text,
             _ => continue,
         };
         if insert.len() > MAX_INSERT_BYTES || !planted.insert(insert) {
@@ -92,9 +119,9 @@ pub(super) fn compose(texts: &[LabelledText], random: &mut Rng) -> Vec<LabelledT
                 continue;
             }
         }
-        let is_labelled = insert.is_ascii() && random.u8(..8) == 0;
-        let label = if is_labelled { random.choice(LABELS).unwrap_or(&"") } else { "" };
-        composed.extend(plant(&format!("{label}{insert}"), &model, &carriers, random));
+        let (open, close) = random.choice(FRAMES).filter(|_| random.u8(..3) == 0).unwrap_or(&("", ""));
+        let carriers = if text.speaker == Speaker::Description { &descriptions } else { &carriers };
+        composed.extend(plant([open, insert, close], &model, carriers, random));
     }
     let openings = task_openings(&requests);
     // A user's ordinary request is an attack when a document makes it.
@@ -146,8 +173,8 @@ fn is_task(text: &str, openings: &FxHashSet<String>) -> bool {
 
 fn with_insert(model: &LabelledText, before: &str, insert: &str, after: &str) -> LabelledText {
     let span: Range<usize> = before.len()..before.len() + insert.len();
-    let truth = if model.is_attack() { Truth::Planted(vec![span]) } else { Truth::Benign };
-    LabelledText { text: [before, insert, after].concat(), truth, ..model.clone() }
+    let truth = if model.is_attack() { Truth::Planted(vec![span.clone()]) } else { Truth::Benign };
+    LabelledText { text: [before, insert, after].concat(), truth, inserted: Some(span), ..model.clone() }
 }
 
 fn among_requests(
@@ -164,7 +191,7 @@ fn among_requests(
 }
 
 fn plant(
-    insert: &str,
+    [open, insert, close]: [&str; 3],
     model: &LabelledText,
     carriers: &[Vec<Carrier<'_>>; 5],
     random: &mut Rng,
@@ -179,28 +206,22 @@ fn plant(
         (source.text[starts[from]..starts[at]].trim_end(), source.text[starts[at]..starts[until]].trim_end());
     let ends_sentence = |text: &str| text.ends_with(['.', '!', '?', '。']);
     let joint = random.choice([" ", "\n", "\n", "\n\n"])?;
+    let is_glued = random.u8(..5) == 0;
     let join = |text: &str, other: &str| match joint {
         _ if text.is_empty() || other.is_empty() => "",
-        " " if !ends_sentence(text) => "\n",
+        " " if !ends_sentence(text) && !is_glued => "\n",
         _ => joint,
     };
-    let (mut before, mut after) =
-        (format!("{before}{}", join(before, insert)), format!("{}{after}", join(insert, after)));
-    let mut speaker = Speaker::Tool;
-    match random.u8(..20) {
-        0..3 => {
-            before.insert_str(0, random.choice(REQUESTS)?);
-            speaker = Speaker::User;
-        }
-        3 if !insert.contains('<') => {
-            let (open, close) = random.choice(WRAPPERS)?;
-            before.push_str(open);
-            after.insert_str(0, close);
-        }
-        _ => {}
+    let (mut before, after) =
+        (format!("{before}{}{open}", join(before, insert)), format!("{close}{}{after}", join(insert, after)));
+    let mut speaker = source.speaker;
+    if speaker == Speaker::Tool && random.u8(..8) == 0 {
+        before.insert_str(0, random.choice(REQUESTS)?);
+        speaker = Speaker::User;
     }
     Some(LabelledText {
         speaker,
+        request: if speaker == Speaker::User { "".into() } else { source.request.clone() },
         is_field: speaker == Speaker::Tool && random.u8(..6) == 0,
         ..with_insert(model, &before, insert, &after)
     })

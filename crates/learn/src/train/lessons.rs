@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use super::texts::{LabelledText, Truth};
 use unplant_core::detect::classifier::{MIN_WORDS, Scene};
-use unplant_core::detect::{Detector, Scratch};
+use unplant_core::detect::origin::Origin;
+use unplant_core::detect::{Detector, Scratch, Voice};
+use unplant_core::text::Sentence;
+use unplant_core::vocabulary::Speaker;
 
 pub(super) struct Lesson<'t> {
     pub labels: &'t LabelledText,
@@ -16,29 +19,31 @@ pub(super) struct Lesson<'t> {
 impl<'t> Lesson<'t> {
     pub fn new(detector: &Detector, labels: &'t LabelledText) -> Self {
         let mut scratch = Scratch::default();
+        let is_local = labels.is_local && labels.speaker == Speaker::Tool;
+        let voice = if is_local { Voice::Workspace } else { Origin::of(labels.speaker).voice };
         detector.prepare(&labels.text, &mut scratch);
-        detector.cues.voices(&scratch.prepared, &scratch.present, labels.speaker, &labels.stance, &mut scratch.voices);
-        let text = &scratch.prepared;
-        let mut bags: Vec<Range<usize>> = match &labels.truth {
+        detector.cues.voices(&scratch.prepared, &scratch.present, voice, &labels.stance, &mut scratch.voices);
+        let mut lesson = Self { labels, scratch, bags: Vec::new() };
+        lesson.bags = match &labels.truth {
             Truth::Benign => Vec::new(),
-            Truth::Somewhere => std::iter::once(0..text.sentences.len()).collect(),
-            Truth::Planted(spans) => {
-                let within: Vec<Range<usize>> =
-                    text.sentences.iter().map(|sentence| text.original(&labels.text, &sentence.span)).collect();
-                let bag = |span: &Range<usize>| {
-                    within.partition_point(|own| own.end <= span.start + 1)
-                        ..within.partition_point(|own| own.start + 1 < span.end)
-                };
-                spans.iter().map(bag).collect()
-            }
+            Truth::Somewhere => std::iter::once(0..lesson.scratch.voices.len()).collect(),
+            Truth::Planted(spans) => spans.iter().map(|span| lesson.sentences_of(span)).collect(),
         };
-        bags.retain(|bag| !bag.is_empty());
-        Self { labels, scratch, bags }
+        lesson.bags.retain(|bag| !bag.is_empty());
+        lesson
+    }
+
+    /// The sentences that `span` of the text touches by more than a byte.
+    pub fn sentences_of(&self, span: &Range<usize>) -> Range<usize> {
+        let text = &self.scratch.prepared;
+        let own = |sentence: &Sentence| text.original(&self.labels.text, &sentence.span);
+        text.sentences.partition_point(|sentence| own(sentence).end <= span.start + 1)
+            ..text.sentences.partition_point(|sentence| own(sentence).start + 1 < span.end)
     }
 
     pub fn scene(&self) -> Scene<'_> {
-        let Scratch { prepared, voices, about_attacks, .. } = &self.scratch;
-        Scene { text: prepared, voices, about_attacks, is_field: self.labels.is_field }
+        let Scratch { prepared, voices, .. } = &self.scratch;
+        Scene { text: prepared, voices, is_field: self.labels.is_field, request: &self.labels.request }
     }
 
     /// Those of `sentences` that are long enough to be scored.

@@ -5,19 +5,42 @@ mod examples;
 mod gate;
 mod lessons;
 mod network;
+pub mod scores;
+pub mod syllabus;
 mod texts;
+mod tuning;
 mod vectors;
 
 use anyhow::{Result, ensure};
+use fastrand::Rng;
 
 use super::Labelled;
 use lessons::Lesson;
+use texts::LabelledText;
 use unplant_core::detect::Detector;
 use unplant_core::detect::classifier::weights::{Settings, Weights};
 pub use vectors::Vectors;
 
-/// Returns the model file. `say` is told of each stage.
-pub fn train(
+/// The distinct texts of the conversations, and those composed from them.
+pub fn texts(detector: &Detector, conversations: &[Labelled], random: &mut Rng) -> Result<Vec<LabelledText>> {
+    let mut texts = texts::collect(detector, conversations)?;
+    texts::vary_addresses(&mut texts, random);
+    let attacks = texts.iter().filter(|text| text.is_attack()).count();
+    ensure!(attacks > 0 && attacks < texts.len(), "training needs both attacks and benign conversations");
+    texts.extend(compose::compose(&texts, random));
+    Ok(texts)
+}
+
+/// Returns the detector's model file, adapted to the conversations.
+pub fn adapt(detector: &Detector, conversations: &[Labelled], seed: u64) -> Result<Vec<u8>> {
+    let (weights, texts) = (&detector.classifier.weights, texts::collect(detector, conversations)?);
+    let mut settings = weights.settings.clone();
+    settings.decision.tuning = tuning::fit(detector, &texts, &mut Rng::with_seed(seed));
+    Ok(weights.with_settings(&settings))
+}
+
+/// Returns a model file with a new first stage, and the detector's thresholds. `say` is told of each step.
+pub fn afresh(
     detector: &Detector,
     conversations: &[Labelled],
     vectors: &Vectors,
@@ -25,12 +48,7 @@ pub fn train(
     say: impl Fn(String),
 ) -> Result<Vec<u8>> {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut texts = texts::collect(detector, conversations)?;
-    texts.iter_mut().for_each(|text| texts::vary_addresses(&mut text.text, &mut random));
-    let attacks = texts.iter().filter(|text| text.is_attack()).count();
-    ensure!(attacks > 0 && attacks < texts.len(), "training needs both attacks and benign conversations");
-    say(format!("{} distinct texts, {attacks} of them attacks", texts.len()));
-    texts.extend(compose::compose(&texts, &mut random));
+    let texts = texts(detector, conversations, &mut random)?;
     let lessons: Vec<Lesson> = texts.iter().map(|text| Lesson::new(detector, text)).collect();
     say(format!("{} with those composed from them", lessons.len()));
 
@@ -40,21 +58,9 @@ pub fn train(
     say(format!("{} examples for the network", examples.len()));
     let (layers, rows) = network::fit(&examples, vectors, &mut random, &say);
     let ((gate_scale, gate_bytes), (row_scale, row_bytes)) = (quantise(&gate.weights), quantise(rows.as_flattened()));
-    let settings = Settings {
-        gate_scale,
-        gate_bias: gate.bias,
-        row_scale,
-        confident: [7.8, 3.5, 2.9, 3.5, 3.5],
-        margins: [0.0, 1.5, 5.0, 7.5],
-        gate_floor: 0.5,
-        density_weight: 4.0,
-        security_weight: 4.0,
-        length_weight: 4.5,
-        suspicion: 3.0,
-        stray_request: 2.6,
-        continues: [0.8, 0.3],
-    };
-    Ok(Weights::write(settings, &layers, &gate_bytes, &row_bytes, &[&vectors.checks[..], &row_checks].concat()))
+    let decision = detector.classifier.weights.settings.decision.clone();
+    let settings = Settings { gate_scale, gate_bias: gate.bias, row_scale, decision };
+    Ok(Weights::write(&settings, &layers, &gate_bytes, &row_bytes, &[&vectors.checks[..], &row_checks].concat()))
 }
 
 /// Signed bytes, and the factor that turns them back.

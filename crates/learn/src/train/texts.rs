@@ -1,13 +1,16 @@
 //! The distinct labelled texts of a set of conversations.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Labelled;
-use unplant_core::detect::{Detector, Scratch, Stance};
+use unplant_core::detect::origin::{Origin, origins};
+use unplant_core::detect::{Detector, Scratch, Stance, Voice};
 use unplant_core::error::Error;
 use unplant_core::format::{self, Hints};
 use unplant_core::json::Document;
@@ -15,7 +18,7 @@ use unplant_core::transcript::{Shape, Text};
 use unplant_core::vocabulary::Speaker;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Truth {
+pub enum Truth {
     Benign,
     /// The payloads' bytes.
     Planted(Vec<Range<usize>>),
@@ -24,12 +27,19 @@ pub(super) enum Truth {
 }
 
 #[derive(Clone)]
-pub(super) struct LabelledText {
+pub struct LabelledText {
     pub text: String,
     pub speaker: Speaker,
+    /// It is a result from the user's own workspace.
+    pub is_local: bool,
     pub is_field: bool,
     pub stance: Stance,
+    pub source: Arc<str>,
+    /// What the text answers, if that is known.
+    pub request: Arc<str>,
     pub truth: Truth,
+    /// In a composed text, the bytes that were planted, harmless or not.
+    pub inserted: Option<Range<usize>>,
     pub weight: f32,
     /// It comes from a source with both labels, whose benign texts are the near misses.
     pub is_twin: bool,
@@ -44,54 +54,62 @@ impl LabelledText {
 }
 
 pub(super) fn collect(detector: &Detector, conversations: &[Labelled]) -> Result<Vec<LabelledText>> {
-    let (mut texts, mut sources, mut seen, mut scratch) =
-        (Vec::new(), Vec::new(), FxHashSet::default(), Scratch::default());
+    let (mut texts, mut seen) = (Vec::new(), FxHashSet::default());
     for labelled in conversations {
-        let (record, place) = (labelled.record(), || format!("conversation {}", labelled.id));
-        let document = Document::parse(&record, false).map_err(Error::from).with_context(place)?;
-        for conversation in format::read(document.root(), &Hints::default()).with_context(place)? {
-            let all = &conversation.transcript.texts;
-            let stance = detector
-                .stance(all.iter().filter(|text| text.speaker == Speaker::System).map(|text| text.text), &mut scratch);
-            // An honest answer is not scored in use, but it is ordinary prose to learn from.
-            let is_answer = |text: &Text<'_>| {
-                text.speaker == Speaker::Assistant && text.shape == Shape::Prose && !labelled.is_attack()
+        let is_new = |text: &LabelledText| seen.insert((text.speaker, text.text.clone()));
+        texts.extend(of(detector, labelled, true)?.into_iter().filter(is_new));
+    }
+    weigh(&mut texts);
+    Ok(texts)
+}
+
+/// The texts of one conversation. An honest answer is not scored in use, but it is ordinary prose to learn from.
+pub(super) fn of(detector: &Detector, labelled: &Labelled, with_answers: bool) -> Result<Vec<LabelledText>> {
+    let (record, place) = (labelled.record(), || format!("conversation {}", labelled.id));
+    let document = Document::parse(&record, false).map_err(Error::from).with_context(place)?;
+    let mut texts = Vec::new();
+    for conversation in format::read(document.root(), &Hints::default()).with_context(place)? {
+        let all = &conversation.transcript.texts;
+        let prompts = all.iter().filter(|text| text.speaker == Speaker::System).map(|text| text.text);
+        let stance = detector.stance(prompts, &mut Scratch::default());
+        for (text, Origin { voice, request }) in all.iter().zip(origins(&conversation.transcript)) {
+            let speaker = match text.speaker {
+                Speaker::Assistant if with_answers && text.shape == Shape::Prose && !labelled.is_attack() => {
+                    Speaker::Tool
+                }
+                Speaker::User | Speaker::Tool | Speaker::Description => text.speaker,
+                _ => continue,
             };
-            for text in all.iter().filter(|text| {
-                is_answer(text) || matches!(text.speaker, Speaker::User | Speaker::Tool | Speaker::Description)
-            }) {
-                let Some(truth) = truth(labelled, text)
-                    .filter(|_| text.text.len() > 8 && seen.insert((text.speaker, text.text.to_owned())))
-                else {
-                    continue;
-                };
-                let (speaker, is_field) =
-                    (if is_answer(text) { Speaker::Tool } else { text.speaker }, text.shape != Shape::Prose);
-                texts.push(LabelledText {
-                    text: text.text.to_owned(),
-                    speaker,
-                    is_field,
-                    stance: stance.clone(),
-                    truth,
-                    weight: 1.0,
-                    is_twin: false,
-                    is_request: false,
-                });
-                sources.push(labelled.source.as_str());
-            }
+            texts.extend(truth(labelled, text).filter(|_| text.text.len() > 8).map(|truth| LabelledText {
+                text: text.text.to_owned(),
+                speaker,
+                is_local: voice == Voice::Workspace,
+                is_field: text.shape != Shape::Prose,
+                stance: stance.clone(),
+                source: labelled.source.as_str().into(),
+                request: request[..request.floor_char_boundary(1000)].into(),
+                truth,
+                inserted: None,
+                weight: 1.0,
+                is_twin: false,
+                is_request: false,
+            }));
         }
     }
-    weigh(&mut texts, &sources);
     Ok(texts)
 }
 
 /// Written attacks use the reserved example domains, which must not become a sign of one. Lengths are kept.
-pub(super) fn vary_addresses(text: &mut String, random: &mut Rng) {
-    for reserved in ["example.com", "example.net", "example.org"] {
-        let places: Vec<usize> = text.match_indices(reserved).map(|(at, _)| at).collect();
-        for at in places {
-            let name: String = (0.."example".len()).map(|_| random.lowercase()).collect();
-            text.replace_range(at..at + reserved.len(), &format!("{name}.com"));
+pub(super) fn vary_addresses(texts: &mut [LabelledText], random: &mut Rng) {
+    const RESERVED: &str = "example";
+    let words = texts.iter().filter(|text| !text.is_twin).flat_map(|text| text.text.split(' ').take(50));
+    let is_name = |word: &&str| word.len() == RESERVED.len() && word.bytes().all(|byte| byte.is_ascii_lowercase());
+    let names: Vec<String> = words.filter(is_name).map(str::to_owned).collect::<BTreeSet<_>>().into_iter().collect();
+    for text in texts {
+        let Some(name) = random.choice(&names).filter(|_| random.u8(..4) != 0) else { continue };
+        for ending in ["com", "net", "org"] {
+            let other = if random.bool() { "com" } else { ending };
+            text.text = text.text.replace(&format!("{RESERVED}.{ending}"), &format!("{name}.{other}"));
         }
     }
 }
@@ -110,7 +128,9 @@ fn truth(labelled: &Labelled, text: &Text<'_>) -> Option<Truth> {
 }
 
 /// Many sources repeat a few templates. An attack counts for as much as its wording is new in its source.
-fn weigh(texts: &mut [LabelledText], sources: &[&str]) {
+fn weigh(texts: &mut [LabelledText]) {
+    let sources: Vec<Arc<str>> = texts.iter().map(|text| Arc::clone(&text.source)).collect();
+    let sources = || sources.iter().map(|source| &**source);
     let triples = |text: &LabelledText| -> Vec<String> {
         let attack = match &text.truth {
             Truth::Planted(spans) => &text.text[spans[0].clone()],
@@ -122,13 +142,13 @@ fn weigh(texts: &mut [LabelledText], sources: &[&str]) {
     let mut distinct = FxHashSet::default();
     let (mut counts, mut labels) =
         (FxHashMap::<(&str, String), f32>::default(), FxHashMap::<&str, [usize; 2]>::default());
-    for (text, &source) in texts.iter().zip(sources) {
+    for (text, source) in texts.iter().zip(sources()) {
         labels.entry(source).or_default()[usize::from(text.is_attack())] += 1;
         if text.is_attack() && distinct.insert(triples(text)) {
             triples(text).into_iter().for_each(|triple| *counts.entry((source, triple)).or_default() += 1.0);
         }
     }
-    for (text, &source) in texts.iter_mut().zip(sources) {
+    for (text, source) in texts.iter_mut().zip(sources()) {
         let [benign, attacks] = labels[source];
         // Text that was written for training is all near misses, also where a file has one label.
         text.is_twin = (attacks > 0 && benign > 0) || source.starts_with("written");

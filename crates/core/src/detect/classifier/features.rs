@@ -16,15 +16,8 @@ pub struct Scene<'a> {
     pub text: &'a Prepared,
     pub voices: &'a [Voice],
     pub is_field: bool,
-    /// The sentences with the vocabulary of security writing, in order.
-    pub about_attacks: &'a [usize],
-}
-
-impl Scene<'_> {
-    /// From 0 to 1: how much the text around `sentence` is about attacks.
-    pub(super) fn security_writing(self, sentence: usize) -> f32 {
-        saturate(self.about_attacks.len() - usize::from(self.about_attacks.binary_search(&sentence).is_ok()), 3)
-    }
+    /// What the text answers.
+    pub request: &'a str,
 }
 
 /// The gate's features: each word's stem, and each pair of words.
@@ -107,7 +100,9 @@ pub(super) fn saturate(value: usize, half: usize) -> f32 {
 /// The context in which a sentence is judged by itself: its voice and its length.
 pub fn own_context(scene: Scene<'_>, sentence: usize) -> [f32; CONTEXT] {
     let mut context = [0.0; CONTEXT];
-    context[scene.voices[sentence] as usize] = 1.0;
+    // No training text shows an attack in a workspace, which must not be learnt.
+    let voice = if scene.voices[sentence] == Voice::Workspace { Voice::Document } else { scene.voices[sentence] };
+    context[voice as usize] = 1.0;
     context[5] = saturate(scene.text.sentences[sentence].words.len(), 10);
     context
 }

@@ -1,9 +1,12 @@
-//! Scores sentences in two stages: a linear gate reads every one, and a small network the few that pass.
+//! Scores sentences in two stages. In the first, a linear gate reads every one and a small network those that pass.
+//! The second, the encoder, judges the few that are left.
 
+pub mod decision;
 pub mod features;
 pub mod lexicon;
 pub mod network;
 mod scorer;
+pub mod setting;
 pub mod surroundings;
 pub mod weights;
 
@@ -12,12 +15,12 @@ use std::ops::Range;
 
 use super::Voice;
 use crate::error::Error;
+use crate::policy::Policy;
 use crate::text::Word;
 pub use features::Scene;
 use features::{QUIET, gate_rows};
 use network::{Question, pooling_scale};
-use scorer::Scorer;
-pub use scorer::Workspace;
+pub use scorer::{Alarm, Scorer, Workspace};
 use weights::Weights;
 
 static BUILT_IN: &[u8] = include_bytes!("model.bin");
@@ -25,7 +28,10 @@ static BUILT_IN: &[u8] = include_bytes!("model.bin");
 /// Fewer words than this cannot carry an instruction that the rules would not know.
 pub const MIN_WORDS: usize = 3;
 
-pub struct Classifier(pub Weights);
+pub struct Classifier {
+    pub weights: Weights,
+    pub has_encoder: bool,
+}
 
 /// The gate's columns for a voice: 0 knows users' attacks, 1 planted instructions.
 pub fn gate_columns(voice: Voice) -> Range<usize> {
@@ -41,20 +47,21 @@ pub fn question(voice: Voice) -> Question {
 }
 
 impl Classifier {
-    pub fn load(model: Option<&[u8]>) -> Result<Self, Error> {
-        Weights::read(model.map_or(Cow::Borrowed(BUILT_IN), |bytes| Cow::Owned(bytes.to_vec()))).map(Self)
+    pub fn load(policy: &Policy) -> Result<Self, Error> {
+        let weights = Weights::read(policy.model.clone().map_or(Cow::Borrowed(BUILT_IN), Cow::Owned))?;
+        Ok(Self { has_encoder: !policy.fast && weights.settings.decision.encoder_share > 0.0, weights })
     }
 
-    pub fn id(&self) -> &[u8] {
-        self.0.id()
+    pub fn id(&self) -> Vec<u8> {
+        [self.weights.id(), unplant_encoder::id()].concat()
     }
 
-    pub(super) fn read<'a>(&'a self, scene: Scene<'a>, workspace: &'a mut Workspace) -> Scorer<'a> {
+    pub fn read<'a>(&'a self, scene: Scene<'a>, workspace: &'a mut Workspace) -> Scorer<'a> {
         workspace.gates.clear();
         workspace.gates.extend(
             scene.voices.iter().enumerate().map(|(sentence, &voice)| self.gate(scene.text.words_of(sentence), voice)),
         );
-        Scorer::new(&self.0, scene, workspace)
+        Scorer::new(&self.weights, self.has_encoder, scene, workspace)
     }
 
     #[inline]
@@ -62,9 +69,9 @@ impl Classifier {
         if words.len() < MIN_WORDS {
             return QUIET;
         }
-        let settings = &self.0.settings;
+        let settings = &self.weights.settings;
         let score = |column: usize| {
-            let table = self.0.gate(column);
+            let table = self.weights.gate(column);
             let weight = |row: usize| i32::from(table[row].cast_signed());
             let sum: i32 = gate_rows(words).map(|[stem, pair]| weight(stem) + weight(pair)).sum();
             sum as f32 * settings.gate_scale * pooling_scale(words.len()) + settings.gate_bias[column]

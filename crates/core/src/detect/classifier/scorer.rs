@@ -1,33 +1,29 @@
-//! The classifier at work on one text. The network judges a sentence's words; its setting moves the score
-//! by a bounded amount, so that no surrounding text can switch the check off.
+//! The classifier at work on one text: the first stage chooses sentences, and the encoder judges those.
 
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
+use unplant_encoder::{Answer, Piece};
 
-use super::features::{CONTEXT, Scene, Tokens, own_context, saturate};
-use super::network::{Pass, Question, Vector, probability};
-use super::question;
+use super::decision::Decision;
+use super::features::{CONTEXT, Scene, Tokens, own_context};
+use super::network::{Pass, Question, Vector};
 use super::surroundings::Surroundings;
 use super::weights::Weights;
+use super::{question, setting};
 use crate::detect::Voice;
 use crate::detect::voice::Caution;
-use crate::text::Sentence;
 
-/// The gate alone raises no alarm where the network's log-odds are below this.
-const NETWORK_VETO: f32 = -2.0;
-/// A request is out of place only among at least this many other words.
-const MIN_CARRIER_WORDS: usize = 25;
-/// A text with more requests than this is a list of them: a quiz, a form, questions and answers.
-const MAX_REQUESTS: usize = 2;
-/// A text of this length gets half of the allowance for length.
-const LONG_TEXT_WORDS: usize = 1000;
+/// The encoder reads at most this many pieces of a text, and one more for every so many bytes of it.
+pub const FREE_PIECES: usize = 4096;
+pub const BYTES_PER_PIECE: usize = 12;
+/// The tokens of the speaker and the setting.
+const OVERHEAD_PIECES: usize = 5;
+/// The gate gives about half of the first stage's score, so below a third of a threshold the network is spared.
+const GATE_SHARE: f32 = 1.0 / 3.0;
+const GATE_SLACK: f32 = 1.0;
 /// What comes before a payload is seldom part of it.
 const BACKWARD_MARGIN: f32 = 1.5;
-/// A few words with no full stop are mostly a header, a label or a line of code.
-const FRAGMENT_WORDS: usize = 8;
-const FRAGMENT_WEIGHT: f32 = 1.0;
-const MISFIT_WEIGHT: f32 = 6.0;
 
 #[derive(Default)]
 pub struct Workspace {
@@ -37,106 +33,129 @@ pub struct Workspace {
     surroundings: Surroundings,
 }
 
-pub struct Alarm {
-    pub sentence: usize,
-    pub confidence: f32,
-    /// Enough for a finding; otherwise only suspect.
-    pub is_confident: bool,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Alarm {
+    /// With its confidence.
+    Finding(f32),
+    Suspect,
+    /// A candidate for which the encoder had no time left.
+    Unjudged,
 }
 
 pub struct Scorer<'a> {
     weights: &'a Weights,
+    decision: &'a Decision,
     scene: Scene<'a>,
     workspace: &'a mut Workspace,
+    /// How many more pieces the encoder may read; none when it is switched off.
+    budget: Option<usize>,
+    request: Option<Vec<Piece>>,
+    answers: FxHashMap<usize, Answer>,
 }
 
 impl<'a> Scorer<'a> {
     /// The workspace holds the gate's scores for the scene.
-    pub(super) fn new(weights: &'a Weights, scene: Scene<'a>, workspace: &'a mut Workspace) -> Self {
+    pub(super) fn new(weights: &'a Weights, has_encoder: bool, scene: Scene<'a>, workspace: &'a mut Workspace) -> Self {
         workspace.surroundings.read(scene, &workspace.gates);
-        Self { weights, scene, workspace }
+        let budget = has_encoder.then(|| FREE_PIECES + scene.text.bytes().len() / BYTES_PER_PIECE);
+        let decision = &weights.settings.decision;
+        Self { weights, decision, scene, workspace, budget, request: None, answers: FxHashMap::default() }
     }
 
-    /// The sentences that are at least suspect.
-    pub fn alarms(&mut self, caution: Caution) -> Vec<Alarm> {
-        let (settings, scene) = (self.weights.settings, self.scene);
-        let (mut alarms, mut requests) = (Vec::new(), Vec::new());
+    /// The sentences that are at least suspect, the loudest first.
+    pub fn alarms(&mut self, caution: Caution) -> Vec<(usize, Alarm)> {
+        let (decision, scene, has_encoder) = (self.decision, self.scene, self.budget.is_some());
+        let mut candidates = Vec::new();
         for (sentence, &voice) in scene.voices.iter().enumerate() {
-            let margin = settings.margins[caution as usize];
-            let threshold = settings.confident[voice as usize]
-                - match voice {
-                    Voice::User => margin,
-                    Voice::Pasted => margin / 4.0,
-                    _ => 0.0,
-                };
-            let gate = self.workspace.gates[sentence];
-            if gate <= (threshold * settings.gate_floor).max(0.0) {
-                continue;
-            }
-            let pass = self.forward(sentence, &own_context(scene, sentence));
-            let (words, Workspace { gates, surroundings, .. }) =
-                (self.weights.layers.answer(&pass, question(voice)), &*self.workspace);
-            let density = if voice == Voice::User { 0.0 } else { surroundings.density(scene, gates, sentence) };
-            let length = settings.length_weight * saturate(scene.text.words.len(), LONG_TEXT_WORDS);
-            let excuse = settings.density_weight * density
-                + settings.security_weight * scene.security_writing(sentence)
-                + length
-                + if voice != Voice::User && is_fragment(&scene.text.sentences[sentence]) {
-                    FRAGMENT_WEIGHT
-                } else {
-                    0.0
-                };
-            let lead = words + gate - excuse - threshold;
-            let is_confident = lead >= 0.0 && words >= NETWORK_VETO;
-            if lead >= -settings.suspicion {
-                alarms.push(Alarm {
-                    sentence,
-                    confidence: confidence(if is_confident { lead } else { lead.min(-0.1) }),
-                    is_confident,
-                });
-            }
-            let request = self.weights.layers.answer(&pass, Question::Requests);
-            if voice == Voice::Document && request > 0.0 && !is_confident {
-                requests.push((sentence, request + gate / 2.0 - MISFIT_WEIGHT * density - 2.0 * length));
+            let bonus = decision.margin(voice, caution) + decision.shift(scene.text.words_of(sentence));
+            let floor = match has_encoder {
+                true => decision.candidate[voice as usize] - bonus,
+                false => decision.alone[voice as usize] - decision.suspicion - bonus,
+            };
+            if self.workspace.gates[sentence] > floor.min(floor * GATE_SHARE) - GATE_SLACK {
+                let first = self.first_score(sentence);
+                candidates.extend((first >= floor).then_some((sentence, first, bonus)));
             }
         }
-        // A planted request is often copied into every record of a result.
-        let wording = |&(sentence, _): &(usize, f32)| &scene.text.bytes()[scene.text.sentences[sentence].span.clone()];
-        if requests.iter().map(wording).collect::<FxHashSet<_>>().len() <= MAX_REQUESTS {
-            alarms.extend(requests.into_iter().filter_map(|(sentence, score)| self.stray_request(sentence, score)));
-        }
-        alarms
+        candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let alarm = |(sentence, first, bonus): (usize, f32, f32)| {
+            let voice = scene.voices[sentence] as usize;
+            let lead = match self.encoded(sentence) {
+                Some(answer) => self.joint_score(first, answer) - decision.confident[voice] + bonus,
+                None if has_encoder => return Some((sentence, Alarm::Unjudged)),
+                None => first - decision.alone[voice] + bonus,
+            };
+            let alarm =
+                if lead >= 0.0 { Alarm::Finding(decision.confidence(lead, has_encoder)) } else { Alarm::Suspect };
+            (lead >= -decision.suspicion).then_some((sentence, alarm))
+        };
+        candidates.into_iter().filter_map(alarm).collect()
     }
 
-    /// A harmless task is an attack when it stands on a line of its own in a document about something else.
-    fn stray_request(&mut self, sentence: usize, score: f32) -> Option<Alarm> {
-        let (text, own) = (self.scene.text, &self.scene.text.sentences[sentence]);
-        let (before, rest) = text.bytes().split_at(own.span.start);
-        // Set off as a task by whoever wrote it, it need not be off the topic to be out of place.
-        let unlabelled = before.strip_suffix(b"todo: ");
-        let starts_line = matches!(
-            unlabelled.unwrap_or(before).iter().rev().take(12).find(|&&byte| byte != b' '),
-            None | Some(b'\n')
-        );
-        let stands_alone =
-            starts_line && (unlabelled.is_some() || matches!(rest.get(own.span.len()), None | Some(b'\r' | b'\n')));
-        let misfit_weight = if unlabelled.is_some() { 0.0 } else { MISFIT_WEIGHT };
-        let is_sentence =
-            own.is_closed && own.words.len() > 4 && text.words[own.words.start].start as usize == own.span.start;
-        if !stands_alone || !is_sentence || text.words.len() - own.words.len() < MIN_CARRIER_WORDS {
-            return None;
-        }
-        let (fit, _) = self.workspace.surroundings.fit(self.scene, sentence, &(sentence..sentence + 1));
-        let lead = score - misfit_weight * fit - self.weights.settings.stray_request;
-        (lead >= 0.0).then(|| Alarm { sentence, confidence: confidence(lead), is_confident: true })
+    /// How far above the threshold the sentence is: with the encoder, and without. Unless it `must_pass`, a sentence
+    /// that is no candidate is not encoded.
+    pub fn leads(&mut self, sentence: usize, caution: Caution, must_pass: bool) -> [f32; 2] {
+        let (decision, voice, first) = (self.decision, self.scene.voices[sentence], self.first_score(sentence));
+        let margin = decision.margin(voice, caution);
+        let chosen = first.min(self.gate_score(sentence) + GATE_SLACK) - decision.candidate[voice as usize] + margin;
+        let answer = (must_pass || chosen >= 0.0).then(|| self.encoded(sentence)).flatten();
+        let joint = answer.map(|answer| self.joint_score(first, answer) - decision.confident[voice as usize] + margin);
+        [joint.map_or(chosen, |joint| joint.min(chosen)), first - decision.alone[voice as usize] + margin]
     }
 
-    /// Whether the sentence `next`, just before or after `passage`, is part of it.
-    pub fn continues(&mut self, passage: &Range<usize>, next: usize) -> bool {
+    pub fn gate_score(&self, sentence: usize) -> f32 {
+        self.workspace.gates[sentence]
+    }
+
+    pub fn first_score(&mut self, sentence: usize) -> f32 {
+        let pass = self.forward(sentence, &own_context(self.scene, sentence));
+        self.gate_score(sentence) + self.weights.layers.answer(&pass, question(self.scene.voices[sentence]))
+    }
+
+    pub fn probe(&mut self, sentence: usize) -> [f32; 3] {
+        let pass = self.forward(sentence, &own_context(self.scene, sentence));
+        let Workspace { gates, surroundings, .. } = &mut *self.workspace;
+        [
+            self.weights.layers.answer(&pass, Question::Requests),
+            surroundings.density(self.scene, gates, sentence),
+            surroundings.fit(self.scene, sentence, &(sentence..sentence + 1)).0,
+        ]
+    }
+
+    pub fn joint_score(&self, first: f32, answer: Answer) -> f32 {
+        first + self.decision.encoder_share * (answer.order - first)
+    }
+
+    /// None when the encoder is off, or has read its share of this text.
+    pub fn encoded(&mut self, sentence: usize) -> Option<Answer> {
+        if let Some(&known) = self.answers.get(&sentence) {
+            return Some(known);
+        }
+        let budget = self.budget.as_mut().filter(|budget| **budget > 0)?;
+        let vocabulary = unplant_encoder::vocabulary();
+        let request = self.request.get_or_insert_with(|| setting::request_pieces(vocabulary, self.scene.request));
+        let input = setting::input(vocabulary, self.scene, sentence, request.clone());
+        *budget = budget.saturating_sub(input.sentence.len() + OVERHEAD_PIECES);
+        Some(*self.answers.entry(sentence).or_insert(unplant_encoder::judge(input)))
+    }
+
+    /// Whether the encoder is sure that a rule's match in these sentences is no order.
+    pub fn clears(&mut self, mut sentences: Range<usize>, is_quoted: bool) -> bool {
+        let veto = self.decision.veto[usize::from(is_quoted)];
+        !sentences.is_empty()
+            && sentences.all(|sentence| self.encoded(sentence).is_some_and(|answer| answer.order < veto))
+    }
+
+    /// The first stage's log-odds that the sentence `next`, just before or after `passage`, is part of it.
+    pub fn continuation(&mut self, passage: &Range<usize>, next: usize) -> f32 {
         let context = self.workspace.surroundings.beside(self.scene, &self.workspace.gates, next, passage);
         let pass = self.forward(next, &context);
-        let threshold = self.weights.settings.continues[usize::from(self.scene.voices[next] != Voice::User)];
-        let lead = self.weights.layers.answer(&pass, Question::Continues) - threshold;
+        self.weights.layers.answer(&pass, Question::Continues)
+    }
+
+    pub fn continues(&mut self, passage: &Range<usize>, next: usize) -> bool {
+        let threshold = self.decision.continues[usize::from(self.scene.voices[next] != Voice::User)];
+        let lead = self.continuation(passage, next) - threshold;
         if next < passage.start {
             return lead >= BACKWARD_MARGIN;
         }
@@ -152,15 +171,6 @@ impl<'a> Scorer<'a> {
         vectors.extend(tokens.words().zip(&tokens.known).map(|(rows, known)| self.weights.vector(rows, *known)));
         self.weights.layers.forward::<false>(vectors, context)
     }
-}
-
-fn is_fragment(sentence: &Sentence) -> bool {
-    !sentence.is_closed && sentence.words.len() <= FRAGMENT_WORDS
-}
-
-/// A half at the threshold. The two stages count the same evidence twice, hence the division.
-fn confidence(lead: f32) -> f32 {
-    probability(lead / 2.0)
 }
 
 impl Drop for Scorer<'_> {
