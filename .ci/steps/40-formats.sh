@@ -8,3 +8,9 @@ npm ci --silent --prefix tools/validate
 export PYTHONPATH="$PWD/tools"
 pytest --quiet tools/validate
 python -m validate.roundtrip --binary "$UNPLANT" fixtures/formats ${SHARED:+"$SHARED/formats"}
+python -m validate.pydantic_histories --binary "$UNPLANT"
+
+# The formats that have no vendor's code to check them.
+samples=(fixtures/formats/*/lighthouse.*)
+if [ -n "${SHARED:-}" ]; then samples+=("$SHARED"/formats-next/*/*); fi
+python -m validate.kinds --binary "$UNPLANT" "${samples[@]}"

@@ -113,3 +113,8 @@ fn each_input_that_was_once_traced_wrongly_gives_its_right_result() {
 fn each_input_that_was_once_judged_wrongly_gives_its_right_result() {
     assert_right("detection");
 }
+
+#[test]
+fn each_input_of_a_format_that_was_once_unknown_gives_its_right_result() {
+    assert_right("formats");
+}

@@ -29,7 +29,8 @@ class Case(NamedTuple):
 
 
 def samples(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*/*") if path.suffix in (".json", ".jsonl"))
+    """Those of the formats that have checks of their own. `kinds` takes any other."""
+    return sorted(path for name in FORMATS for path in folder.glob(f"{name}/*") if path.suffix in (".json", ".jsonl"))
 
 
 def _sanitize(binary: Path, out: Path, *args: str | Path) -> tuple[int, str]:
@@ -119,8 +120,6 @@ def main(argv: list[str] | None = None) -> int:
     if empty := [folder for folder in args.folders if not samples(folder)]:
         parser.error(f"{empty[0]} holds no FORMAT/FILE.json or .jsonl")
     sources = [source for folder in args.folders for source in samples(folder)]
-    if unknown := [source.parent for source in sources if source.parent.name not in FORMATS]:
-        parser.error(f"{unknown[0]} is not named after a format")
 
     passed = failed = 0
     with TemporaryDirectory() as temporary:

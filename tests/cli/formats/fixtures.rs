@@ -36,8 +36,9 @@ fn each_fixture_is_recognised_and_comes_out_byte_for_byte() {
 }
 
 fn is_operators(value: &Value) -> bool {
-    let roles = ["/role", "/from", "/type", "/author/role", "/id/3", "/key"].map(|pointer| value.pointer(pointer));
-    let names = ["system", "developer", "SystemMessage", "gen_ai.system_instructions"];
+    let roles = ["/role", "/from", "/type", "/author/role", "/id/3", "/key", "/source", "/part_kind"]
+        .map(|pointer| value.pointer(pointer));
+    let names = ["system", "developer", "SystemMessage", "system-prompt", "gen_ai.system_instructions"];
     roles.into_iter().flatten().any(|role| names.iter().any(|name| role == name))
 }
 
@@ -61,7 +62,7 @@ fn each_text(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
     }
 }
 
-fn load(path: &Path) -> Value {
+pub fn load(path: &Path) -> Value {
     let text = fs::read_to_string(path).unwrap();
     serde_json::from_str(&text)
         .unwrap_or_else(|_| text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect())

@@ -4,6 +4,7 @@ mod apis;
 mod exports;
 mod files;
 mod fixtures;
+mod general;
 mod logs;
 mod removal;
 mod speakers;

@@ -12,7 +12,7 @@ use super::{OPERATORS_ORDER, OVERRIDE, dropped, rewritten};
 use crate::support::repository;
 
 /// The speaker, tool and turn of each text of `record` that holds `wanted`.
-fn authors(record: &Value, wanted: &str) -> Vec<(Speaker, String, Option<usize>)> {
+pub fn authors(record: &Value, wanted: &str) -> Vec<(Speaker, String, Option<usize>)> {
     let source = record.to_string();
     let document = Document::parse(&source, false).unwrap();
     let mut found = Vec::new();

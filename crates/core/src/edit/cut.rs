@@ -87,10 +87,17 @@ impl<'s, 'd> Cuts<'s, 'd> {
                     }
                     _ => {}
                 }
-                self.splices.remove(list);
+                // An observation must have its `results`.
+                if list.key() != Some("results") {
+                    self.splices.remove(list);
+                }
                 continue;
             }
             let text = match block.get_str("type") {
+                None if block.get("part_kind").is_some() => {
+                    let is_response = list.parent().and_then(|message| message.get_str("kind")) == Some("response");
+                    json!([{"content": PLACEHOLDER, "part_kind": if is_response { "text" } else { "user-prompt" }}])
+                }
                 None => json!([{"text": PLACEHOLDER}]),
                 Some(kind) if kind.contains("tool_call") && list.key() == Some("parts") => {
                     json!([{"type": "text", "content": PLACEHOLDER}])

@@ -57,9 +57,15 @@ pub fn apply<'d>(findings: &Findings<'_>, layout: &Layout<'d>, splices: &mut Spl
 
     let mut spans: BTreeMap<usize, Vec<Range<usize>>> = BTreeMap::new();
     for (index, (text, place)) in transcript.texts.iter().zip(&layout.texts).enumerate() {
-        // JSON within a string is all somebody's words; other fields may be the format's own.
+        // JSON within a message's string is all somebody's words; other fields may be the format's own.
+        let is_within = || {
+            place
+                .node
+                .host()
+                .is_some_and(|host| text.turn.is_some_and(|turn| layout.turns[turn].host != Some(host.id())))
+        };
         let is_said = text.shape == Shape::Prose
-            || (text.is_editable() && place.node.host().is_some() && !place.node.is_key() && text.call.is_none());
+            || (text.is_editable() && is_within() && !place.node.is_key() && text.call.is_none());
         let is_blanked = is_said && matches!(place.hold, Hold::Free) && plan.was_asked_to_go(text);
         if is_blanked && !cuts.covers(place.node) {
             spans.entry(index).or_default().push(0..text.text.len());

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::calls::Label;
+use super::roles::Role;
 use crate::json::{Kind, Node, same_key, snake_case};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,6 +28,13 @@ pub(super) enum Block {
     Other,
 }
 
+/// Where a result names its call.
+pub(super) const CALL_IDS: &[&str] =
+    &["call_id", "tool_call_id", "tool_use_id", "source_call_id", "tool_id", "action_id"];
+pub(super) const ARGUMENTS: &[&str] =
+    &["arguments", "args", "input", "inputs", "raw_input", "raw_args", "tool_input", "tool_args", "action_input"];
+const NAMES: &[&str] = &["name", "tool_name", "function_name", "tool", "function"];
+
 /// The `type` of a block, item or line, in lower case. Empty when it has none.
 pub(super) fn kind(node: Node<'_>) -> Cow<'_, str> {
     let kind = node.get_str("type").unwrap_or_default();
@@ -34,14 +42,30 @@ pub(super) fn kind(node: Node<'_>) -> Cow<'_, str> {
 }
 
 /// The members in which a call or result keeps its details.
-pub(super) fn is_detail(key: &str) -> bool {
-    matches!(key, "function" | "custom" | "tool_invocation" | "state")
-        || matches!(by_key(key), Block::Call | Block::Result)
+pub(super) fn is_detail(key: &str, value: Node<'_>) -> bool {
+    let names_call = || value.get_any(CALL_IDS).or(value.get_any(NAMES).and(value.get_any(ARGUMENTS))).is_some();
+    value.kind() == Kind::Object
+        && (matches!(key, "function" | "custom" | "tool_invocation" | "state")
+            || matches!(by_key(key), Block::Call | Block::Result)
+            || (matches!(key, "data" | "payload" | "value") && names_call()))
+}
+
+/// A call or result, and the objects within it that hold its details.
+pub(super) fn details<'d>(node: Node<'d>) -> impl Iterator<Item = Node<'d>> + use<'d> {
+    let inner = |node: &Node<'d>| {
+        let mut members = node.entries().filter(|(_, value)| value.kind() == Kind::Object);
+        members.find(|&(key, value)| is_detail(snake_case(key, &mut [0; 48]), value)).map(|entry| entry.1)
+    };
+    std::iter::successors(Some(node), inner).take(3)
 }
 
 pub(super) fn classify(node: Node<'_>) -> Block {
     let mut buffer = [0; 48];
-    let Some(kind) = node.get_str("type") else {
+    let Some(kind) = ["type", "part_kind", "block_type", "$type"].iter().find_map(|key| node.get_str(key)) else {
+        // Pydantic AI's files.
+        if node.get_str("kind").is_some_and(|kind| kind == "binary" || kind.ends_with("-url")) {
+            return Block::Media;
+        }
         // Gemini and Bedrock name a block by its key.
         if node.parent().is_none_or(|list| list.kind() != Kind::Array) {
             return Block::Other;
@@ -63,7 +87,7 @@ pub(super) fn classify(node: Node<'_>) -> Block {
         }
         "item_reference" => Block::Remote,
         "dynamic_tool" | "tool_invocation" | "tool_call_chunk" | "mcp_approval_request" => Block::Call,
-        "tool_search_output" | "mcp_approval_response" => Block::Result,
+        "tool_search_output" | "mcp_approval_response" | "retry_prompt" => Block::Result,
         "tool" if node.get("state").is_some() && node.get("call_id").is_some() => Block::Call,
         // The AI SDK names a part after its tool, whatever that is called.
         name if name.starts_with("tool_") && node.get("state").is_some() => Block::Call,
@@ -73,7 +97,11 @@ pub(super) fn classify(node: Node<'_>) -> Block {
             Block::Result
         }
         name if name.ends_with("_result") && node.get("call_id").is_some() => Block::Result,
-        _ => Block::Other,
+        name => match Role::of_tool(name) {
+            Some(Role::Call) => Block::Call,
+            Some(_) => Block::Result,
+            None => Block::Other,
+        },
     }
 }
 
@@ -122,7 +150,7 @@ fn reasoning(node: Node<'_>) -> Block {
     let providers = node.get_any(&["provider_metadata", "provider_options"]).into_iter().flat_map(Node::values);
     let holders = providers.chain([node]).chain(node.get_any(&["extras", "reasoning_content"]));
     let any_has = |names: &[&str]| holders.clone().any(|holder| names.iter().any(|name| has(holder, name)));
-    if any_has(&["signature", "data", "redacted_data"]) {
+    if any_has(&["signature", "thinking_signature", "data", "redacted_data"]) {
         Block::Sealed
     } else if any_has(&["encrypted_content", "reasoning_encrypted_content"]) {
         Block::Frozen
@@ -133,16 +161,21 @@ fn reasoning(node: Node<'_>) -> Block {
 
 /// The label of a call or result block, and the string that holds its tool's name.
 pub(super) fn label(node: Node<'_>) -> (Label<'_>, Option<Node<'_>>) {
-    let mut buffer = [0; 48];
-    let mut members = node.entries().filter(|(_, value)| value.kind() == Kind::Object);
-    let details = members.find(|(key, _)| is_detail(snake_case(key, &mut buffer))).map_or(node, |entry| entry.1);
-    let find = |names: &[&str]| details.get_any(names).or_else(|| node.get_any(names));
-    let id = find(&["call_id", "tool_call_id", "tool_use_id"]).or_else(|| match &*kind(node) {
+    let holders: Vec<_> = details(node).collect();
+    let find = |names: &[&str]| {
+        let mut values = holders.iter().rev().flat_map(|holder| names.iter().filter_map(|name| holder.get(name)));
+        values.find(|value| value.kind() == Kind::String)
+    };
+    let id = find(CALL_IDS).or_else(|| match &*kind(node) {
         "mcp_approval_response" => node.get("approval_request_id"),
         _ => find(&["id"]),
     });
-    let name = find(&["name", "tool_name", "tool"]);
+    let name = find(NAMES);
     let from_type = || {
+        // SWE-agent's steps are commands.
+        if node.get_str("action").is_some() && node.get_path(&["state", "working_dir"]).is_some() {
+            return Some("shell");
+        }
         let kind = node.get_str("type")?;
         kind.strip_prefix("tool-").filter(|_| node.get("state").is_some()).or(kind.strip_suffix("_call"))
     };

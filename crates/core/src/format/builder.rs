@@ -133,8 +133,12 @@ pub(super) struct Wrapper {
 pub(super) struct OpenCalls<'d> {
     /// The latest call for each id.
     pub by_id: FxHashMap<&'d str, usize>,
-    /// The unanswered calls of the latest turn that made any.
-    pub waiting: VecDeque<usize>,
+    /// The unanswered calls of the latest turn that made any, and whether each has an id.
+    pub waiting: VecDeque<(usize, bool)>,
+    /// The turn whose text ends as a written call would.
+    pub may_call: Option<usize>,
+    /// The turn whose next text is a result, and the call of that result.
+    pub announced: Option<(usize, usize)>,
     /// The latest call with a thought signature, which covers the calls after it in the same step.
     pub signer: Option<usize>,
 }
@@ -195,7 +199,7 @@ impl<'d, 'h> Builder<'d, 'h> {
         self.shared.spend(1);
         self.first_spoken = self.first_spoken.or((role != Speaker::System).then_some(index));
         self.transcript.turns.push(Turn { role, parent: index.checked_sub(1) });
-        self.layout.turns.push(TurnNode { node, place, has_content: false });
+        self.layout.turns.push(TurnNode { node, host: node.host().map(Node::id), place, has_content: false });
         if place != Place::Apart {
             self.last_listed = Some(index);
         }

@@ -24,7 +24,15 @@ impl<'d> Builder<'d, '_> {
             // A tool's result cannot pose as the assistant.
             return if scope.speaker == Speaker::Tool { scope } else { scope.spoken_by(Speaker::Assistant) };
         }
-        let call = self.open_call(label, scope.turn);
+        // A log may give an event of its own to a call that a message has announced.
+        let is_event = scope.turn.is_some_and(|turn| self.layout.turns[turn].node.id() == node.id());
+        let known = label.id.and_then(|id| self.open_calls.by_id.get(id)).copied();
+        let waits = |call: &usize| is_event && self.open_calls.waiting.iter().take(MAX_WAITING).any(|it| it.0 == *call);
+        let call = known.filter(waits).unwrap_or_else(|| self.open_call(label, scope.turn));
+        // Its result may name the event and not the call.
+        if let Some(id) = node.get_str("id").filter(|_| is_event) {
+            self.open_calls.by_id.entry(id).or_insert(call);
+        }
         self.join_call(call, node, scope.spoken_by(self.voice(Speaker::Assistant)))
     }
 
@@ -33,7 +41,9 @@ impl<'d> Builder<'d, '_> {
         if !holds_calls(scope) {
             return scope.spoken_by(Speaker::Tool);
         }
-        let call = self.answered_call(label);
+        // An id that no call has may be the result's own.
+        let id = label.id.filter(|&id| node.get_str("id") != Some(id) || self.open_calls.by_id.contains_key(id));
+        let call = self.answered_call(Label { id, ..label });
         self.join_call(call, node, scope.spoken_by(Speaker::Tool))
     }
 
@@ -44,12 +54,12 @@ impl<'d> Builder<'d, '_> {
         if let Some(&call) = id.and_then(|id| self.open_calls.by_id.get(id)).filter(|&&call| is_same(&calls[call])) {
             return call;
         }
-        if self.open_calls.waiting.front().is_some_and(|&call| calls[call].turn != turn) {
+        if self.open_calls.waiting.front().is_some_and(|&(call, _)| calls[call].turn != turn) {
             self.open_calls.waiting.clear();
         }
         let call = self.new_call(label.name.unwrap_or_default(), turn);
         self.layout.calls[call].signer = self.open_calls.signer.filter(|&it| self.transcript.calls[it].turn == turn);
-        self.open_calls.waiting.push_back(call);
+        self.open_calls.waiting.push_back((call, id.is_some()));
         self.open_calls.by_id.extend(id.map(|id| (id, call)));
         call
     }
@@ -58,12 +68,13 @@ impl<'d> Builder<'d, '_> {
     pub(super) fn answered_call(&mut self, label: Label<'d>) -> usize {
         let id = label.id.filter(|id| !id.is_empty());
         let by_id = id.and_then(|id| self.open_calls.by_id.get(id)).copied();
-        let position = self.open_calls.waiting.iter().take(MAX_WAITING).position(|&call| match (by_id, label.name) {
-            (Some(known), _) => call == known,
-            (None, Some(name)) => self.transcript.calls[call].name == name,
-            (None, None) => id.is_none(),
-        });
-        let waiting = position.and_then(|position| self.open_calls.waiting.remove(position));
+        let position =
+            self.open_calls.waiting.iter().take(MAX_WAITING).position(|&(call, has_id)| match (by_id, label.name) {
+                (Some(known), _) => call == known,
+                (None, Some(name)) => self.transcript.calls[call].name == name,
+                (None, None) => id.is_none() || !has_id,
+            });
+        let waiting = position.and_then(|position| self.open_calls.waiting.remove(position)).map(|(call, _)| call);
         by_id.or(waiting).unwrap_or_else(|| self.new_call(label.name.unwrap_or_default(), None))
     }
 
@@ -95,7 +106,7 @@ impl<'d> Builder<'d, '_> {
 }
 
 /// Whether a call or result here is one of the conversation's own, and not data within another.
-fn holds_calls(scope: Scope<'_>) -> bool {
+pub(super) fn holds_calls(scope: Scope<'_>) -> bool {
     scope.turn.is_some()
         && scope.call.is_none()
         && scope.speaker != Speaker::System

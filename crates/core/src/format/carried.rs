@@ -65,6 +65,7 @@ impl<'d> Builder<'d, '_> {
             }
             (Speaker::System, Shape::Prose) => self.operators_text(node, text, scope),
             (Speaker::User, Shape::Prose) => self.users_text(node, text, scope),
+            (Speaker::Assistant, Shape::Prose) => self.written(node, 0..text.len(), scope),
             _ => self.piece(node, 0..text.len(), scope),
         }
     }
@@ -74,7 +75,7 @@ impl<'d> Builder<'d, '_> {
         let wrappers = match self.format {
             claude_code::NAME => claude_code::WRAPPERS,
             codex::NAME => codex::WRAPPERS,
-            _ => &[],
+            _ => return self.written(node, 0..text.len(), scope),
         };
         let (mut at, mut unseen): (_, Vec<&Wrapper>) = (0, wrappers.iter().collect());
         loop {

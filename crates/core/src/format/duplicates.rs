@@ -27,7 +27,7 @@ impl<'d> Builder<'d, '_> {
         let texts = &mut self.transcript.texts;
         let mut is_duplicate = vec![false; texts.len()];
         ranges.into_iter().for_each(|range| is_duplicate[range].fill(true));
-        let wanted = |text: &Text<'d>| (text.turn.and(text.call), text.text);
+        let wanted = |text: &Text<'d>| (text.turn.and(text.call), text.text.trim());
         let duplicates = texts.iter().zip(&is_duplicate).filter(|(text, is)| **is && text.shape != Shape::Identifier);
         let mut originals: FxHashMap<_, Option<usize>> = duplicates.map(|(text, _)| (wanted(text), None)).collect();
 
@@ -35,7 +35,7 @@ impl<'d> Builder<'d, '_> {
             if is_duplicate[index] || text.turn.is_none() || text.shape == Shape::Identifier {
                 continue;
             }
-            for key in [(text.call, text.text), (None, text.text)] {
+            for key in [(text.call, text.text.trim()), (None, text.text.trim())] {
                 if let Some(original) = originals.get_mut(&key) {
                     // Of an argument and a result that are equal, the result is the less trusted.
                     if original.is_none() || (key.0.is_some() && text.speaker == Speaker::Tool) {
@@ -50,7 +50,9 @@ impl<'d> Builder<'d, '_> {
                 continue;
             };
             let original = texts[original];
-            if original.speaker == Speaker::System || (own.turn.is_some() && own.call.is_none()) {
+            // What a user typed stays the user's, and only the leading prompt is beyond doubt the operator's.
+            let is_prompt = own.turn.is_none() && own.speaker != Speaker::User && original.turn < self.first_spoken;
+            if (original.speaker == Speaker::System && !is_prompt) || (own.turn.is_some() && own.call.is_none()) {
                 continue;
             }
             texts[index] = Text { text: own.text, ..original };

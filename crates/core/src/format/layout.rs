@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::json::Node;
+use crate::json::{Node, NodeId};
 
 /// `turns`, `texts` and `calls` run parallel to those of the `Transcript`.
 pub struct Layout<'d> {
@@ -98,6 +98,8 @@ pub enum Place {
 #[derive(Clone, Copy)]
 pub struct TurnNode<'d> {
     pub node: Node<'d>,
+    /// The string in which its message is stored, if that is one.
+    pub host: Option<NodeId>,
     pub place: Place,
     /// It holds something besides calls, results and reasoning.
     pub has_content: bool,

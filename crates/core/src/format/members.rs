@@ -1,7 +1,26 @@
 //! What each member of a message or block holds. Keys are in snake_case here.
 
 use super::blocks::{self, Block};
+use super::roles::Role;
 use crate::json::{Kind, Node, snake_case};
+
+/// Where a row keeps the object that is its message.
+pub(super) const WRAPPERS: &[&str] = &["message", "llm_message", "msg", "data", "payload", "item", "event", "content"];
+/// Where a message keeps its content, besides `content`, `text` and `parts`.
+pub(super) const BODIES: &[&str] = &[
+    "value",
+    "message",
+    "body",
+    "msg",
+    "utterance",
+    "mes",
+    "said",
+    "contents",
+    "blocks",
+    "items",
+    "_content",
+    "system_prompt",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Member {
@@ -18,6 +37,8 @@ pub(super) enum Member {
     Data,
     /// What a tool returned.
     Output,
+    /// The results of a message's calls.
+    Results,
     /// Files and retrieved documents.
     Attached,
     Definitions,
@@ -30,15 +51,28 @@ pub(super) fn classify(key: &str, value: Node<'_>, block: Block) -> Member {
     use Block::{Call, Custom, Media, Message, Remote, Sealed, Text};
     let is_object = value.kind() == Kind::Object;
     let is_type = |kind: &str| value.parent().and_then(|block| block.get_str("type")) == Some(kind);
+    let is_beside = |keys: &[&str]| value.parent().and_then(|block| block.get_any(keys)).is_some();
     match (key, block) {
+        ("content", Call) if is_beside(blocks::ARGUMENTS) => Member::Output,
+        ("response", Call) if is_beside(&["observation"]) => Member::Remark,
         ("content", Media) if is_type("blob") => Member::Opaque("media"),
         ("content", _) if is_object && value.get_any(&["type", "content_type", "parts"]).is_none() => Member::Data,
-        ("message" | "data" | "kwargs", Message) if is_object => Member::Details,
-        ("content" | "text" | "parts" | "refusal", _) | ("data", Text) => Member::Body,
-        ("value" | "message" | "body" | "msg" | "utterance", Message) => Member::Body,
+        (_, Message) if is_object && (key == "kwargs" || (key != "content" && WRAPPERS.contains(&key))) => {
+            Member::Details
+        }
+        ("content" | "text" | "parts" | "refusal", _) | ("data" | "value", Text) => Member::Body,
+        (_, Message) if BODIES.contains(&key) => Member::Body,
+        (_, Message) if holds_results(key) => Member::Results,
         ("id", Remote) => Member::Opaque("remote"),
-        ("role" | "type" | "content_type" | "media_type" | "mime_type" | "id" | "uuid", _) => Member::Identifier,
+        ("role" | "type" | "part_kind" | "content_type" | "media_type" | "mime_type" | "id" | "uuid", _) => {
+            Member::Identifier
+        }
         ("from" | "sender" | "speaker" | "model" | "recipient", Message) => Member::Identifier,
+        ("kind" | "source" | "author" | "message_type", Message)
+            if value.as_str().and_then(Role::described).is_some() =>
+        {
+            Member::Identifier
+        }
         // A participant's name is text, but a provider may forbid the placeholder's spaces in it.
         ("name", Message) if value.as_str().is_some_and(|name| !name.contains(' ')) => Member::Identifier,
         ("data" | "url" | "uri" | "base64" | "image", Media) if !is_object => Member::Opaque("media"),
@@ -50,23 +84,26 @@ pub(super) fn classify(key: &str, value: Node<'_>, block: Block) -> Member {
         ("file_id" | "s3_location", _) => Member::Opaque("remote"),
         ("signature" | "thought_signature" | "reasoning_signature" | "redacted_content" | "redacted_data", _)
         | ("encrypted_content" | "encrypted_index" | "encrypted_stdout" | "reasoning_encrypted_content", _)
+        | ("thinking_signature" | "text_signature", _)
         | ("data", Sealed) => Member::Opaque("encrypted"),
-        (_, Call | Block::Result) if is_object && blocks::is_detail(key) => Member::Details,
-        ("arguments" | "args" | "input" | "raw_input" | "action" | "operation" | "code" | "queries", Call)
+        (_, Call | Block::Result) if blocks::is_detail(key, value) => Member::Details,
+        (_, Call) if blocks::ARGUMENTS.contains(&key) => Member::Data,
+        ("parameters" | "params" | "action" | "operation" | "code" | "queries", Call)
         | ("json" | "artifact", _)
         | ("data", Custom) => Member::Data,
         ("output" | "outputs" | "result" | "results" | "response" | "error" | "error_text", Call | Block::Result) => {
             Member::Output
         }
+        ("observation" | "tool_return", Call | Block::Result) => Member::Output,
         ("metadata", Call) if value.parent().and_then(Node::key) == Some("state") => Member::Output,
-        ("tools" | "functions" | "dynamic_tools", _) => Member::Definitions,
+        ("tools" | "functions" | "dynamic_tools" | "tool_definitions", _) => Member::Definitions,
         ("tool_calls" | "invalid_tool_calls" | "tool_call_chunks" | "function_call" | "tool_invocations", _) => {
             Member::Calls
         }
         ("citations" | "annotations", _) if value.kind() == Kind::Array => Member::Citations,
         ("attachments" | "experimental_attachments" | "files" | "sources" | "file", _) => Member::Attached,
         ("thinking" | "reasoning" | "reasoning_content" | "summary" | "extracted_content" | "document", _)
-        | ("last_sentence" | "original_content" | "result" | "snippet", _)
+        | ("last_sentence" | "original_content" | "result" | "snippet" | "thought" | "reasoning_text", _)
             if !is_object =>
         {
             Member::Remark
@@ -96,8 +133,22 @@ pub(super) fn is_retrieved(key: &str) -> bool {
             | "references"
             | "sources"
             | "attachments"
+            | "observation"
+            | "context_items"
+            | "state_delta"
     ) || ["retriev", "grounding", "rag_"].iter().any(|start| key.starts_with(start))
         || ["_documents", "_docs", "_results", "_chunks", "_passages", "_memories"].iter().any(|end| key.ends_with(end))
+}
+
+fn holds_results(key: &str) -> bool {
+    let key = key.strip_suffix('s').unwrap_or(key);
+    let what = ["tool_call_", "tool_", "function_"].iter().find_map(|start| key.strip_prefix(start));
+    key == "observation" || matches!(what, Some("result" | "output" | "response" | "return"))
+}
+
+/// Whether a member of a call holds what the tool returned.
+pub(super) fn is_output(key: &str) -> bool {
+    has_word(key, &["result", "results", "output", "outputs", "observation", "return", "stdout", "stderr"])
 }
 
 /// Whether one of the words of `key` is among `words`.

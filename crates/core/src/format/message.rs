@@ -4,7 +4,9 @@ use super::blocks::{self, Block};
 use super::calls::Label;
 use super::layout::{Hold, Place};
 use super::roles::Role;
-use super::{Builder, Hints, Scope, Site, gemini, gemini_interactions, langchain, openai_responses, opencode};
+use super::{
+    Builder, Hints, Scope, Site, gemini, gemini_interactions, langchain, openai_responses, opencode, pydantic_ai, shape,
+};
 use crate::json::{Kind, Node, same_key, snake_case};
 use crate::vocabulary::Speaker;
 
@@ -22,10 +24,18 @@ fn header<'d>(message: Node<'d>, hints: &Hints) -> (Option<&'d str>, Node<'d>) {
     if let Some((role, fields)) = langchain::header(message) {
         return (Some(role), fields);
     }
-    if let Some(role) = opencode::role(message) {
+    if let Some(role) = opencode::role(message).or_else(|| pydantic_ai::role(message)) {
         return (Some(role), message);
     }
     if let Some(inner) = message.get("message").filter(|inner| inner.get_str("role").is_some()) {
+        return (inner.get_str("role"), inner);
+    }
+    if let Some(flag) = message.get_any(&["is_created_by_user", "is_user"]).filter(|flag| flag.kind() == Kind::Scalar) {
+        return (Some(if matches!(flag.raw(), "true" | "1") { "user" } else { "assistant" }), message);
+    }
+    // What a tool returned cannot name a speaker.
+    let wraps = |_: &Node<'_>| !shape::is_labelled_result(message) && !shape::holds_conversation(message, 1);
+    if let Some(inner) = shape::layers(message).find(|inner| inner.get_str("role").is_some()).filter(wraps) {
         return (inner.get_str("role"), inner);
     }
     if blocks::classify(message) != Block::Other && message.get("type").is_some() && message.get("from").is_none() {
@@ -34,23 +44,34 @@ fn header<'d>(message: Node<'d>, hints: &Hints) -> (Option<&'d str>, Node<'d>) {
     }
     let stated = SPEAKER_KEYS.iter().filter_map(|key| message.get(key));
     let mut names = stated.filter_map(|value| value.as_str().or_else(|| value.get_str("role")));
-    let is_mapped = |name: &&str| hints.roles.keys().any(|mapped| mapped.eq_ignore_ascii_case(name));
     let fields = message.entries().filter(|(key, _)| !TEXT_KEYS.iter().any(|name| same_key(key, name)));
     let role = names
         .find(|name| Role::named(name, hints).is_some())
-        .or_else(|| fields.filter_map(|(_, value)| value.as_str()).find(is_mapped))
+        .or_else(|| fields.filter_map(|(_, value)| value.as_str()).find(|name| is_mapped(name, hints)))
         .or_else(|| gemini::is_content(message).then_some("user"));
     (role, message)
 }
 
+fn is_mapped(role: &str, hints: &Hints) -> bool {
+    hints.roles.keys().any(|mapped| mapped.eq_ignore_ascii_case(role))
+}
+
+fn has_text(fields: Node<'_>) -> bool {
+    fields.entries().any(|(key, _)| TEXT_KEYS.iter().any(|name| same_key(key, name)))
+}
+
 pub(super) fn is_message(value: Node<'_>, hints: &Hints) -> bool {
+    is_stated(value, hints)
+        || (value.kind() == Kind::Object && value.get("messages").is_none() && shape::role(value).is_some())
+}
+
+/// Whether `value` is a message by its own account, and not only by inference.
+pub(super) fn is_stated(value: Node<'_>, hints: &Hints) -> bool {
     if value.kind() != Kind::Object || value.get("messages").is_some() {
         return false;
     }
     let (role, fields) = header(value, hints);
-    let has_text = || fields.entries().any(|(key, _)| TEXT_KEYS.iter().any(|name| same_key(key, name)));
-    let is_mapped = |role: &str| hints.roles.keys().any(|mapped| mapped.eq_ignore_ascii_case(role));
-    role.is_some_and(|role| has_text() || is_mapped(role))
+    role.is_some_and(|role| has_text(fields) || is_mapped(role, hints))
         || (value.get_str("from").is_some() && value.get_str("value").is_some() && value.get("to").is_none())
         || openai_responses::is_item(value)
         || gemini_interactions::is_step(value)
@@ -74,7 +95,11 @@ pub(super) fn message_of<'d>(row: Node<'d>, hints: &Hints) -> Option<Node<'d>> {
 
 impl<'d> Site<'d> {
     pub fn at(root: Node<'d>, hints: &Hints) -> Self {
-        let is_list = |list: &Node<'_>| list.items().any(|item| message_of(item, hints).is_some());
+        let is_list = |list: &Node<'d>| {
+            let mut messages = list.items().filter_map(|item| message_of(item, hints)).map(Node::opened).peekable();
+            messages.peek().is_some()
+                && (messages.clone().any(|message| is_stated(message, hints)) || shape::is_dialogue(*list, messages))
+        };
         let list = match root.kind() {
             Kind::Array => Some(root).filter(is_list),
             _ => LIST_KEYS.iter().filter_map(|key| root.get(key)).map(Node::opened).find(is_list),
@@ -88,13 +113,31 @@ pub(super) fn speaker(message: Node<'_>, hints: &Hints) -> Speaker {
 }
 
 fn parse<'d>(message: Node<'d>, hints: &Hints) -> (Role, Block, Node<'d>) {
-    match header(message, hints) {
-        (None, _) if message.get_str("type").is_some() => {
-            let block = blocks::classify(message);
-            (Role::Speaks(openai_responses::speaker(message, block)), block, message)
-        }
-        (role, fields) => (Role::or_untrusted(role, hints), Block::Message, fields),
+    let (name, fields) = header(message, hints);
+    let stated = Role::or_untrusted(name, hints);
+    if name.is_some_and(|name| has_text(fields) || is_mapped(name, hints)) {
+        // An application may file a result under whoever receives it.
+        let is_result = stated.speaker() != Speaker::System
+            && message.get_str("type").and_then(Role::of_tool) == Some(Role::Result);
+        return (if is_result { Role::Result } else { stated }, Block::Message, fields);
     }
+    let is_typed = name.is_none() && message.get_str("type").is_some();
+    let typed = if is_typed { blocks::classify(message) } else { Block::Other };
+    let is_item = typed != Block::Other || (is_typed && openai_responses::is_item(message));
+    let block = match (!is_item).then(|| shape::role(message)).flatten() {
+        Some(Role::Call) => Block::Call,
+        Some(Role::Result) => Block::Result,
+        Some(role) => return (role, Block::Message, message),
+        None if is_typed => typed,
+        None => return (stated, Block::Message, fields),
+    };
+    let speaker = openai_responses::speaker(message, block);
+    // One event may hold several calls, or their results.
+    let is_batch = matches!(block, Block::Call | Block::Result)
+        && blocks::label(message).1.is_none()
+        && message.get_any(blocks::CALL_IDS).is_none()
+        && message.list("content").any(|item| shape::block(item, speaker) == block);
+    (Role::Speaks(speaker), if is_batch { Block::Message } else { block }, message)
 }
 
 impl<'d> Builder<'d, '_> {
@@ -126,7 +169,7 @@ impl<'d> Builder<'d, '_> {
                 "system" | "system_prompt" | "system_instruction" | "system_message" => {
                     self.claim(value, Scope::outside(Speaker::System));
                 }
-                "tools" | "functions" | "tool_config" | "response_format" => {
+                "tools" | "functions" | "tool_config" | "tool_definitions" | "response_format" => {
                     self.claim_data(value, Scope::outside(Speaker::Description));
                 }
                 "prompt_variables" => self.claim_data(value, Scope::outside(Speaker::User)),
@@ -149,6 +192,9 @@ impl<'d> Builder<'d, '_> {
     pub(super) fn message_in(&mut self, node: Node<'d>, message: Node<'d>, place: Place) -> Scope<'d> {
         let parsed = parse(message.opened(), self.hints);
         let scope = self.turn(node, parsed.0.speaker(), place);
+        if let (Some(turn), Kind::Object) = (self.layout.turns.last_mut(), message.opened().kind()) {
+            turn.host = message.opened().host().map(Node::id);
+        }
         self.read_message(message, parsed, scope);
         scope
     }
@@ -163,6 +209,12 @@ impl<'d> Builder<'d, '_> {
     pub(super) fn bare_turn(&mut self, text: Node<'d>, speaker: Speaker) {
         let scope = self.turn(text, speaker, Place::Apart);
         self.claim(text, scope);
+    }
+
+    /// Reads a bare text that answers the turn `asked`, perhaps as one of several.
+    pub(super) fn answer(&mut self, text: Node<'d>, asked: Option<usize>) {
+        self.bare_turn(text, Speaker::Assistant);
+        self.transcript.turns.last_mut().into_iter().for_each(|turn| turn.parent = asked.or(turn.parent));
     }
 
     /// Reads messages that answer the list, as one branch after its last turn.
@@ -189,10 +241,14 @@ impl<'d> Builder<'d, '_> {
         if message.opened().kind() != Kind::Object {
             return self.claim(message, scope);
         }
-        let answered = || fields.get_any(&["tool_call_id", "call_id"]);
+        let answered = || fields.get_any(blocks::CALL_IDS).or_else(|| fields.list("tool_call_ids").next());
         let holds_results = || {
-            let mut content = fields.list("content").chain(fields.list("parts"));
-            content.any(|block| blocks::classify(block) == Block::Result)
+            let mut content = ["content", "parts", "contents", "items"].into_iter().flat_map(|key| fields.list(key));
+            // Data in a result may look like a result too.
+            let is_result =
+                |block| blocks::classify(block) == Block::Result || shape::block(block, Speaker::Tool) == Block::Result;
+            let is_own = |block: Node<'_>| block.host().map(Node::id) == fields.host().map(Node::id);
+            answered().is_none() && content.any(|block| is_own(block) && is_result(block))
         };
         if role == Role::Call {
             let body = fields.get_any(&["value", "content"]).map(Node::opened);
@@ -210,6 +266,7 @@ impl<'d> Builder<'d, '_> {
             // The provider checks a reasoning item against the one that it stored.
             scope.hold = Hold::Frozen;
         }
+        self.request_parts(message.opened(), scope);
         self.block(message.opened(), block, scope);
         self.mark(message);
     }

@@ -1,4 +1,4 @@
-//! Spans to conversations: an adapter for each wire format.
+//! Spans to conversations: a general reader, and an adapter for what it cannot know of a format.
 //!
 //! An adapter says which values are turns and who speaks in them. Whatever it does not claim is
 //! searched for further conversations, and then scanned as metadata.
@@ -14,12 +14,14 @@ mod claude_code;
 mod claude_export;
 mod codex;
 mod duplicates;
+mod exchange;
 mod gemini;
 mod gemini_interactions;
 mod langchain;
 mod layout;
 mod members;
 mod message;
+mod named;
 mod opaque;
 mod open_webui;
 mod openai_batch;
@@ -30,16 +32,21 @@ mod opencode;
 mod openhands;
 mod otel_genai;
 mod plain;
+mod pydantic_ai;
 mod roles;
 mod rows;
+mod runs;
 mod search;
+mod shape;
 mod sharegpt;
 mod site;
+mod template;
 mod text_file;
 mod tree;
 mod vercel_ui;
 mod walk;
 mod windows;
+mod written;
 
 use std::collections::BTreeMap;
 
@@ -77,7 +84,18 @@ const FORMATS: &[Format] = &[
     opencode::FORMAT,
     openai_batch::FORMAT,
     openai_preference::FORMAT,
+    named::PI,
+    named::COPILOT_CLI,
+    named::GEMINI_CLI,
+    named::GOOGLE_ADK,
+    named::LIBRECHAT,
+    named::OPENHANDS_SDK,
+    named::ATIF,
+    named::INSPECT,
+    named::SWE_AGENT,
+    pydantic_ai::FORMAT,
     otel_genai::FORMAT,
+    named::EVENTS,
     langchain::FORMAT,
     sharegpt::FORMAT,
     vercel_ui::FORMAT,
@@ -113,7 +131,7 @@ pub struct Conversation<'d> {
 
 /// The names that `--input-format` takes.
 pub fn names() -> Vec<&'static str> {
-    FORMATS.iter().map(|format| format.name).collect()
+    FORMATS.iter().chain(exchange::FORMATS).map(|format| format.name).collect()
 }
 
 /// The conversations of a record, at least one. Between them they cover all of its strings.
@@ -125,7 +143,10 @@ pub fn read<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>
 pub fn is_message(value: Node<'_>, hints: &Hints) -> bool {
     match &hints.messages_pointer {
         Some(pointer) => pointer.is_empty(),
-        None => is_log_line(value) || message::message_of(value, hints).is_some(),
+        None => {
+            let joins = |message: Node<'_>| message::is_stated(message, hints) || !shape::is_span(message);
+            is_log_line(value) || message::message_of(value, hints).map(Node::opened).is_some_and(joins)
+        }
     }
 }
 
@@ -141,5 +162,5 @@ pub fn line_group(line: Node<'_>, hints: &Hints) -> Option<String> {
 }
 
 fn is_log_line(line: Node<'_>) -> bool {
-    claude_code::is_line(line) || codex::is_line(line) || openhands::is_event(line)
+    claude_code::is_line(line) || codex::is_line(line) || openhands::is_event(line) || named::is_line(line)
 }

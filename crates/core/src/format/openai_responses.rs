@@ -12,6 +12,7 @@ pub(super) fn is_item(value: Node<'_>) -> bool {
     match &*kind(value) {
         "reasoning" => value.get("summary").is_some(),
         "item_reference" | "mcp_list_tools" | "mcp_call" | "mcp_approval_response" | "additional_tools" => true,
+        "agent_message" => value.list("content").next().is_some(),
         "compaction" => value.get("encrypted_content").is_some(),
         kind if kind.ends_with("_call") || kind.ends_with("_call_output") || kind == "tool_search_output" => {
             value.get("call_id").is_some() || (value.get("id").is_some() && value.get("status").is_some())
@@ -31,7 +32,9 @@ pub(super) fn speaker(item: Node<'_>, block: Block) -> Speaker {
 }
 
 fn prompt(root: Node<'_>) -> Option<Node<'_>> {
-    let is_request = || root.get_any(&["model", "instructions", "previous_response_id"]).is_some();
+    let is_request = || {
+        root.get_any(&["model", "instructions", "previous_response_id"]).is_some() && root.get("instruction").is_none()
+    };
     root.get("input").filter(|input| input.as_str().is_some() && is_request())
 }
 

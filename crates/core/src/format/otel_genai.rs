@@ -24,6 +24,8 @@ enum Content<'d> {
     Output,
     Arguments,
     Result,
+    /// A prompt or an answer that is a bare text.
+    Said(Speaker),
     /// A field of a numbered message: the position of its prefix, its number, and the rest of the key.
     Numbered(usize, usize, &'d str),
 }
@@ -67,9 +69,30 @@ fn attribute<'d>(holder: Node<'d>, name: &str) -> Option<Node<'d>> {
     attributes(holder).find(|(key, _)| *key == name).map(|entry| entry.1)
 }
 
+/// The attributes that hold content. What OpenInference's `input.value` and `output.value` hold depends on the span.
+fn contents<'d>(holder: Node<'d>) -> impl Iterator<Item = (Content<'d>, Node<'d>)> + use<'d> {
+    let mut kind = None;
+    attributes(holder).filter_map(move |(key, value)| {
+        if !matches!(key, "input.value" | "output.value" | "tool.description") {
+            return Some((content(key)?, value));
+        }
+        let kind = kind.get_or_insert_with(|| attribute(holder, "openinference.span.kind").and_then(Node::as_str));
+        let is_text = value.opened().kind() == Kind::String;
+        let content = match ((*kind)?, key) {
+            ("TOOL", "input.value") => Content::Arguments,
+            ("TOOL", "output.value") => Content::Result,
+            ("TOOL", _) => Content::Outside(Speaker::Description),
+            ("AGENT", "input.value") if is_text => Content::Said(Speaker::User),
+            ("AGENT", "output.value") if is_text => Content::Said(Speaker::Assistant),
+            _ => return None,
+        };
+        Some((content, value))
+    })
+}
+
 fn has_content(holder: Node<'_>) -> bool {
     // Logfire describes its attributes in a JSON Schema, under the same keys.
-    attributes(holder).any(|(key, _)| content(key).is_some()) && holder.key() != Some("properties")
+    contents(holder).next().is_some() && holder.key() != Some("properties")
 }
 
 /// For an event that is one message: itself, its role and the attributes or body that hold it.
@@ -99,7 +122,7 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     builder.layout.order = Order::Free;
     let trace = || span.ancestors().find_map(|node| node.get("trace_id"));
     builder.id = attribute(span, "gen_ai.conversation.id").or_else(trace);
-    let contents: Vec<_> = attributes(span).filter_map(|(key, value)| Some((content(key)?, value))).collect();
+    let contents: Vec<_> = contents(span).collect();
     let all = |wanted: Content<'d>| contents.iter().filter(move |entry| entry.0 == wanted).map(|entry| entry.1);
 
     let mut numbered: BTreeMap<(usize, usize), Vec<(&str, Node<'d>)>> = BTreeMap::new();
@@ -112,6 +135,9 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     }
     all(Content::Input).for_each(|list| read_messages(builder, list, Place::Listed));
     all(Content::Output).for_each(|list| read_messages(builder, list, Place::Apart));
+    for speaker in [Speaker::User, Speaker::Assistant] {
+        all(Content::Said(speaker)).for_each(|text| builder.bare_turn(text, speaker));
+    }
     for ((list, _), fields) in numbered {
         read_numbered(builder, &fields, if list < 2 { "user" } else { "assistant" });
     }
@@ -132,7 +158,10 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     }
 
     let in_title = || span.parent()?.get_str("name")?.strip_prefix("execute_tool ");
-    let name = attribute(span, "gen_ai.tool.name").and_then(Node::as_str).or_else(in_title);
+    let name = attribute(span, "gen_ai.tool.name")
+        .or_else(|| attribute(span, "tool.name"))
+        .and_then(Node::as_str)
+        .or_else(in_title);
     let label = Label { id: Some("call"), name };
     for arguments in all(Content::Arguments) {
         let scope = builder.turn(arguments, Speaker::Assistant, Place::Apart);

@@ -4,6 +4,12 @@ use super::Hints;
 use crate::json::snake_case;
 use crate::vocabulary::Speaker;
 
+const MAX_LABEL_BYTES: usize = 40;
+/// The words of a label that say nothing of who speaks.
+const FILLERS: &[&str] = &["message", "msg", "event", "chunk", "step", "turn", "text", "prompt", "input", "response"];
+const OUTCOMES: &[&str] =
+    &["result", "return", "response", "output", "complete", "completed", "end", "error", "summary", "update"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Speaks(Speaker),
@@ -20,6 +26,10 @@ impl Role {
         if let Some((_, &speaker)) = hints.roles.iter().find(|(mapped, _)| mapped.eq_ignore_ascii_case(name)) {
             return Some(if speaker == Speaker::Tool { Self::Result } else { Self::Speaks(speaker) });
         }
+        Self::exactly(name)
+    }
+
+    fn exactly(name: &str) -> Option<Self> {
         // LangChain uses class names such as `AIMessageChunk`.
         let name = name.strip_suffix("Chunk").unwrap_or(name);
         Some(match snake_case(name.strip_suffix("Message").unwrap_or(name), &mut [0; 48]) {
@@ -35,9 +45,46 @@ impl Role {
         })
     }
 
+    /// The role that the words of a label describe, as in `assistant.message` or `ToolReturnEvent`.
+    pub fn described(label: &str) -> Option<Self> {
+        if label.len() > MAX_LABEL_BYTES {
+            return None;
+        }
+        Self::exactly(label).or_else(|| Self::of_tool(label)).or_else(|| {
+            let mut buffer = [0; 48];
+            let words = snake_case(label, &mut buffer).split(['_', '.']);
+            let mut telling = words.clone().filter(|word| !FILLERS.contains(word));
+            match (telling.next(), telling.next()) {
+                (Some("system" | "developer"), _) if !words.clone().any(|it| matches!(it, "message" | "prompt")) => {
+                    None
+                }
+                (Some("prompter"), None) => Some(Self::Speaks(Speaker::User)),
+                (Some("agent" | "reasoning" | "thinking" | "thought"), None)
+                | (Some("assistant"), Some("reasoning")) => Some(Self::Speaks(Speaker::Assistant)),
+                (Some(word), None) => Self::exactly(word),
+                _ => None,
+            }
+        })
+    }
+
+    /// A call or a result, if the words of `label` name one.
+    pub fn of_tool(label: &str) -> Option<Self> {
+        let mut buffer = [0; 48];
+        let label = snake_case(Some(label).filter(|label| label.len() <= MAX_LABEL_BYTES)?, &mut buffer);
+        let has = |words: &[&str]| label.split(['_', '.']).any(|word| words.contains(&word));
+        match label {
+            "action_event" => Some(Self::Call),
+            _ if has(&["observation"]) => Some(Self::Result),
+            _ if !has(&["tool", "function"]) => None,
+            _ if has(OUTCOMES) || (has(&["execution"]) && !has(&["start", "request"])) => Some(Self::Result),
+            _ => has(&["call", "use", "request", "invocation", "start"]).then_some(Self::Call),
+        }
+    }
+
     /// An unknown role is as untrusted as a tool.
     pub fn or_untrusted(name: Option<&str>, hints: &Hints) -> Self {
-        name.and_then(|name| Self::named(name, hints)).unwrap_or(Self::Speaks(Speaker::Tool))
+        name.and_then(|name| Self::named(name, hints).or_else(|| Self::described(name)))
+            .unwrap_or(Self::Speaks(Speaker::Tool))
     }
 
     pub fn speaker(self) -> Speaker {

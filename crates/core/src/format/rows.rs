@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::builder::Standing;
 use super::members::has_word;
-use super::message::message_of;
+use super::message::{is_message, message_of};
 use super::{Builder, Place, Scope};
 use crate::json::Node;
 use crate::vocabulary::Speaker;
@@ -39,8 +39,7 @@ impl<'d> Builder<'d, '_> {
     pub(super) fn row(&mut self, row: Node<'d>, place: Place) {
         let message = message_of(row, self.hints).unwrap_or(row);
         if message.id() == row.id() {
-            self.message(row, place);
-            return;
+            return self.subtree(row, place);
         }
         let own = self.standing;
         if !message.key().is_some_and(|column| has_word(column, &["message", "msg", "item"])) {
@@ -49,6 +48,23 @@ impl<'d> Builder<'d, '_> {
         let scope = self.message_in(row, message, place);
         self.standing = own;
         self.claim(row, Scope { turn: scope.turn, ..Scope::outside(Speaker::Metadata) });
+    }
+
+    /// Reads a message and the replies that lie within it. It cannot go without taking those along.
+    fn subtree(&mut self, message: Node<'d>, place: Place) {
+        let holds_messages = |list: &Node<'_>| list.items().next().is_some_and(|it| is_message(it, self.hints));
+        let Some(replies) = message.get_any(&["children", "replies"]).filter(holds_messages) else {
+            self.message(message, place);
+            return;
+        };
+        let place = if place == Place::Listed { Place::Pinned } else { place };
+        self.mark(replies);
+        let (parent, shared) = (self.message(message, place).turn, self.shared);
+        for reply in replies.items().take_while(|_| !shared.is_spent()) {
+            let turn = self.transcript.turns.len();
+            self.subtree(reply, place);
+            self.transcript.turns[turn].parent = parent;
+        }
     }
 
     /// With `keeps_ends`, the first and last rows stay, so that a drop leaves the conversations in their order.

@@ -3,14 +3,18 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builder::{Shared, Standing};
-use super::members::has_word;
-use super::message::{self, conversation_key, is_message};
+use super::members::{has_word, is_retrieved};
+use super::message::{self, conversation_key, is_stated, message_of};
 use super::site::{Site, surroundings};
-use super::{Builder, Conversation, FORMATS, Format, Hints, Place, Scope, UNKNOWN, openai_responses, rows};
+use super::{
+    Builder, Conversation, FORMATS, Format, Hints, Place, Scope, UNKNOWN, exchange, openai_responses, rows, runs, shape,
+};
 use crate::error::Error;
 use crate::json::{Kind, Node, NodeId, snake_case};
 use crate::vocabulary::Speaker;
 
+/// The format of an MCP server's list of tools.
+const TOOL_LIST: &str = "mcp-tools";
 const ID_KEYS: &[&str] = &["id", "conversation_id", "uuid", "custom_id", "session_id", "thread_id", "chat_id"];
 
 struct Search<'d, 'h> {
@@ -19,11 +23,14 @@ struct Search<'d, 'h> {
     found: Vec<Builder<'d, 'h>>,
     /// See `Builder::inner`.
     inner: FxHashSet<NodeId>,
+    /// Whose the rest of the record is. Around a mere prompt and its answer, it is still a document.
+    rest: Speaker,
 }
 
 pub(super) fn conversations<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<Conversation<'d>>, Error> {
     let shared = Shared::new(record);
-    let mut search = Search { hints, shared: &shared, found: Vec::new(), inner: FxHashSet::default() };
+    let mut search =
+        Search { hints, shared: &shared, found: Vec::new(), inner: FxHashSet::default(), rest: Speaker::Tool };
     match &hints.messages_pointer {
         Some(pointer) => {
             for list in record.select(pointer).into_iter().map(Node::opened).filter(|list| list.kind() == Kind::Array) {
@@ -31,7 +38,8 @@ pub(super) fn conversations<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<C
                 search.read(Site { root: site.holder().unwrap_or(list), ..site }, Standing::Own);
             }
         }
-        None => search.visit(record, Setting { is_reply: false, is_beside: false, standing: Standing::Own }),
+        None => search
+            .visit(record, Setting { is_reply: false, is_beside: false, is_retrieved: false, standing: Standing::Own }),
     }
     let root = record.opened();
     if search.found.is_empty() {
@@ -41,13 +49,24 @@ pub(super) fn conversations<'d>(record: Node<'d>, hints: &Hints) -> Result<Vec<C
         }
     }
     if search.found.is_empty() {
-        let mut document = Builder::new(UNKNOWN, root, hints, &shared);
+        let tools = tool_list(root);
+        let mut document = Builder::new(if tools.is_some() { TOOL_LIST } else { UNKNOWN }, root, hints, &shared);
+        tools.into_iter().for_each(|tools| document.claim_data(tools, Scope::outside(Speaker::Description)));
         document.claim_data(record, Scope::outside(Speaker::Tool));
         search.found.push(document);
     }
     search.share_out(record);
     shared.within_limit()?;
+    if search.found.len() > 1 {
+        runs::share_answers(&mut search.found);
+    }
     search.found.into_iter().map(Builder::finish).collect()
+}
+
+/// The definitions in a `tools/list` response or in its result. A typed line with them is a part of a log.
+fn tool_list(root: Node<'_>) -> Option<Node<'_>> {
+    let tools = root.get_path(&["result", "tools"]).or(root.get("tools")).filter(|_| root.get("type").is_none())?;
+    tools.items().any(|tool| tool.get("input_schema").is_some()).then_some(tools)
 }
 
 /// Whether a member holds what a model answered to the request beside it.
@@ -92,6 +111,8 @@ struct Setting {
     is_reply: bool,
     /// It is a member of a conversation.
     is_beside: bool,
+    /// It was looked up for the model, so nothing is inferred from its shape.
+    is_retrieved: bool,
     standing: Standing,
 }
 
@@ -107,7 +128,15 @@ impl<'d, 'h> Search<'d, 'h> {
             setting.standing = setting.standing.max(if is_quoted { Standing::Quoted } else { Standing::Unvouched });
         }
         let mut site = Site::at(root, self.hints);
-        let stands_alone = site.list.is_none() && is_message(root, self.hints);
+        let states = |row| message_of(row, self.hints).is_some_and(|message| is_stated(message.opened(), self.hints));
+        if setting.is_retrieved && !site.messages().any(states) {
+            site.list = None;
+        }
+        let is_call = || {
+            let has_context = !self.found.is_empty() || root.parent().is_none() || shape::is_span(root);
+            has_context && !setting.is_retrieved && shape::is_whole_call(root)
+        };
+        let stands_alone = site.list.is_none() && (is_stated(root, self.hints) || is_call());
         if stands_alone {
             site.list = Some(root);
         }
@@ -121,7 +150,13 @@ impl<'d, 'h> Search<'d, 'h> {
                 last.replies(site.messages());
                 last.standing = own;
             }
-            (None, _) => self.read(Site { list: None, ..site }, setting.standing),
+            (None, _) => {
+                let site = Site { list: None, ..site };
+                self.read(site, setting.standing);
+                if self.found.len() == before && !setting.is_beside && !setting.is_retrieved {
+                    self.read_exchange(site, setting.standing);
+                }
+            }
             (Some(_), _) => self.read(site, setting.standing),
         }
         if stands_alone {
@@ -129,15 +164,17 @@ impl<'d, 'h> Search<'d, 'h> {
         }
         setting.is_beside |= self.found.len() > before;
         root.items().for_each(|item| self.visit(item, setting));
-        for (_, value) in root.entries().filter(|(key, _)| !is_reply_key(key)) {
-            self.visit(value, setting);
+        for (key, value) in root.entries().filter(|(key, _)| !is_reply_key(key)) {
+            let is_retrieved = setting.is_retrieved || is_retrieved(snake_case(key, &mut [0; 48]));
+            self.visit(value, Setting { is_retrieved, ..setting });
         }
         setting.is_reply |= self.found.len() > before;
         for (key, value) in root.entries().filter(|(key, _)| is_reply_key(key)) {
             self.visit(value, setting);
-            let is_whole_answer = ["response", "completion", "reply", "answer", "output"].contains(&key);
+            let is_whole_answer =
+                ["response", "completion", "reply", "answer", "output", "chosen", "rejected"].contains(&key);
             if is_whole_answer && value.opened().kind() == Kind::String && !self.shared.is_claimed(value) {
-                self.found[before..].last_mut().into_iter().for_each(|last| last.bare_turn(value, Speaker::Assistant));
+                self.found[before..].last_mut().into_iter().for_each(|last| last.answer(value, last.last_listed));
             }
         }
     }
@@ -148,8 +185,8 @@ impl<'d, 'h> Search<'d, 'h> {
         builder
     }
 
-    fn recognise(&self, site: Site<'d>) -> Option<&'static Format> {
-        FORMATS.iter().find(|format| match &self.hints.format {
+    fn recognise(&self, site: Site<'d>, formats: &'static [Format]) -> Option<&'static Format> {
+        formats.iter().find(|format| match &self.hints.format {
             Some(name) => {
                 format.name == name && ((format.is_dialect && site.list.is_some()) || (format.recognise)(site))
             }
@@ -158,12 +195,25 @@ impl<'d, 'h> Search<'d, 'h> {
     }
 
     fn read(&mut self, site: Site<'d>, standing: Standing) {
-        let Some(format) = self.recognise(site) else { return };
-        if format.is_dialect && self.read_rows(format, site, standing) {
-            return;
+        let Some(format) = self.recognise(site, FORMATS) else { return };
+        self.rest = Speaker::Metadata;
+        if !(format.is_dialect && self.read_rows(format, site, standing)) {
+            self.read_as(format, site, standing);
         }
+    }
+
+    fn read_exchange(&mut self, site: Site<'d>, standing: Standing) {
+        let Some(format) = self.recognise(site, exchange::FORMATS) else { return };
+        if site.root.kind() == Kind::Array {
+            self.rest = Speaker::Metadata;
+        }
+        self.read_as(format, site, standing);
+    }
+
+    fn read_as(&mut self, format: &Format, site: Site<'d>, standing: Standing) {
         let mut builder = self.builder(format, site.root, standing);
         (format.read)(site, &mut builder);
+        site.holder().into_iter().for_each(|holder| builder.rendered_copies(holder));
         if let (Some(list), Some(turn)) = (site.list, builder.layout.turns.first_mut()) {
             let is_alone = turn.node.id() == list.id();
             turn.place = if is_alone { Place::Apart } else { turn.place };
@@ -201,6 +251,7 @@ impl<'d, 'h> Search<'d, 'h> {
 
     /// Gives each conversation the largest value that holds no other, and the first one the rest.
     fn share_out(&mut self, record: Node<'d>) {
+        let rest = Scope::outside(self.rest);
         if self.found.len() > 1 {
             let mut counts: FxHashMap<NodeId, usize> = FxHashMap::default();
             for node in self.found.iter().flat_map(|builder| builder.layout.root.ancestors()) {
@@ -208,15 +259,15 @@ impl<'d, 'h> Search<'d, 'h> {
             }
             for builder in &mut self.found {
                 if let Some(own) = builder.layout.root.ancestors().take_while(|node| counts[&node.id()] == 1).last() {
-                    builder.claim(own, Scope::outside(Speaker::Metadata));
+                    builder.claim(own, rest);
                 }
             }
             // A conversation that holds others keeps what they leave of it.
             for builder in self.found.iter_mut().rev().filter(|builder| builder.layout.rows.is_empty()) {
-                builder.claim(builder.layout.root, Scope::outside(Speaker::Metadata));
+                builder.claim(builder.layout.root, rest);
             }
         }
-        self.found[0].walk(record, Scope::outside(Speaker::Metadata));
+        self.found[0].walk(record, rest);
     }
 }
 

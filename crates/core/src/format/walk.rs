@@ -3,10 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use super::blocks::{self, Block};
+use super::calls::{Label, holds_calls};
 use super::layout::{Hold, Part};
 use super::members::{self, Member};
 use super::opaque::is_prose;
-use super::{Builder, Scope};
+use super::{Builder, Scope, shape};
 use crate::error::Error;
 use crate::json::{Kind, Node, snake_case};
 use crate::transcript::Shape;
@@ -29,7 +30,10 @@ impl<'d> Builder<'d, '_> {
         let opened = node.opened();
         match node.kind() {
             Kind::Array => node.items().for_each(|item| self.walk(item, scope)),
-            Kind::Object => self.block(node, blocks::classify(node), scope),
+            Kind::Object => match blocks::classify(node) {
+                Block::Other if holds_calls(scope) => self.block(node, shape::block(node, scope.speaker), scope),
+                block => self.block(node, block, scope),
+            },
             Kind::String if opened.kind() == Kind::String => self.text(opened, scope),
             // A wrapper may keep its messages in a string; JSON that someone said is only data.
             Kind::String if scope.speaker == Speaker::Metadata => self.walk(opened, scope),
@@ -157,6 +161,8 @@ impl<'d> Builder<'d, '_> {
         let is_metadata = scope.speaker == Speaker::Metadata;
         let is_foreign = scope.speaker == Speaker::Tool;
         let is_result = is_foreign && scope.call.is_some();
+        let is_call = scope.speaker == Speaker::Assistant && scope.call.is_some();
+        let mut results = Vec::new();
         for (key, value) in node.entries() {
             // The keys of the operator's message are no part of its prompt.
             if may_hold_language(key) && scope.speaker != Speaker::System {
@@ -186,10 +192,33 @@ impl<'d> Builder<'d, '_> {
                 Member::Opaque(_) if block == Block::Other && is_foreign && value.as_str().is_some_and(is_prose) => {
                     Member::Data
                 }
+                Member::Other if is_call && members::is_output(name) => Member::Output,
+                // They come after their calls, in whichever order the keys are.
+                Member::Results if holds_calls(scope) => {
+                    results.push(value);
+                    continue;
+                }
                 member => member,
             };
             self.member(member, value, (node, block), scope);
         }
+        results.into_iter().for_each(|value| self.results(value, scope));
+    }
+
+    /// Reads the results that a message holds: one, a list, or an object with that list.
+    fn results(&mut self, value: Node<'d>, scope: Scope<'d>) {
+        let list = value.get("results").filter(|list| list.kind() == Kind::Array).unwrap_or(value);
+        let is_one = list.kind() != Kind::Array && list.raw().len() > 2;
+        for result in list.items().chain(is_one.then_some(list)) {
+            if result.get_any(blocks::CALL_IDS).or(result.get("tool_name")).is_some() {
+                self.block(result, Block::Result, scope);
+            } else {
+                let scope = self.result(result, Label::default(), scope);
+                self.output(result, scope);
+            }
+            self.mark(result);
+        }
+        self.walk(value, scope.spoken_by(Speaker::Tool).beside().shaped(Shape::Field));
     }
 
     fn member(&mut self, member: Member, value: Node<'d>, (owner, block): (Node<'d>, Block), scope: Scope<'d>) {
@@ -204,7 +233,7 @@ impl<'d> Builder<'d, '_> {
                 self.data(value, scope);
             }
             Member::Output => self.output(value, scope.spoken_by(Speaker::Tool)),
-            Member::Attached => self.walk(value, scope.spoken_by(Speaker::Tool).shaped(Shape::Field)),
+            Member::Attached | Member::Results => self.walk(value, scope.spoken_by(Speaker::Tool).shaped(Shape::Field)),
             Member::Definitions => self.data(value, scope.defining()),
             Member::Calls if value.kind() == Kind::Object => self.block(value, Block::Call, scope),
             Member::Calls if value.kind() == Kind::Array => {
