@@ -5,6 +5,7 @@ mod bad_input;
 mod cases;
 mod check;
 mod config;
+mod containers;
 mod detection;
 mod formats;
 mod gate;

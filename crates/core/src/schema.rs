@@ -135,6 +135,9 @@ pub struct SecurityFlag {
     pub index: Option<usize>,
     /// The JSON Pointer of the string within the record. Without evidence, keys that may be text are hashed.
     pub pointer: String,
+    /// Where it lies in a container.
+    #[serde(flatten)]
+    pub location: Location,
     /// Start and end, in UTF-8 bytes of the decoded string.
     pub span: [usize; 2],
     /// Who wrote the text.
@@ -161,6 +164,34 @@ pub struct SecurityFlag {
     #[doc(hidden)]
     #[serde(skip)]
     pub excerpt: Option<Excerpt>,
+}
+
+/// A place in a container.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file in a ZIP archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<String>,
+    /// The table in a database.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
+    /// SQLite's rowid where there is one, or else the row's number from 1. In CSV the header counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub row: Option<i64>,
+    /// The column's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub column: Option<String>,
+}
+
+/// Such as "table messages, row 7, column content". Empty outside a container.
+impl std::fmt::Display for Location {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let row = self.row.map(|row| row.to_string());
+        let parts = [("member", &self.member), ("table", &self.table), ("row", &row), ("column", &self.column)];
+        let known = parts.iter().filter_map(|(what, name)| Some(format!("{what} {}", evidence(name.as_ref()?))));
+        formatter.write_str(&known.collect::<Vec<_>>().join(", "))
+    }
 }
 
 /// Where a finding lies and what surrounds it, for renderings that show it in place.
@@ -248,10 +279,20 @@ impl Repair {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Uninspected {
-    /// Why, such as `media` or `encrypted`.
+    /// Why, such as `media`, `encrypted`, `binary` for a cell or `member` for a file in an archive.
     pub kind: String,
     /// The JSON Pointer of the value in the input.
     pub pointer: String,
+    /// Where it lies in a container.
+    #[serde(flatten)]
+    pub location: Location,
+}
+
+impl Uninspected {
+    #[doc(hidden)]
+    pub fn new(kind: &str, pointer: String) -> Self {
+        Self { kind: kind.to_owned(), pointer, location: Location::default() }
+    }
 }
 
 /// Ties a report to the bytes that were read and written.

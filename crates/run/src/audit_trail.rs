@@ -8,11 +8,8 @@ use crate::audit::Entry;
 use crate::review_dir::{self, Diversion};
 use crate::staged::mode_of;
 use crate::work::Finished;
-use unplant_core::format;
-use unplant_core::json::Document;
 use unplant_core::schema::Failure;
 use unplant_core::vocabulary::Decision;
-use unplant_store::input::Place;
 
 impl Run<'_> {
     /// Decides whether a record is diverted and completes its reports. Any thread can do this.
@@ -43,16 +40,11 @@ impl Run<'_> {
     /// For each report, the bytes that its `sanitized_sha256` covers.
     fn histories(&self, finished: &Finished) -> Vec<String> {
         let text = String::from_utf8_lossy(finished.sanitized());
-        if finished.count == 1 {
-            return vec![text.into_owned()];
-        } else if self.settings.envelope {
+        if self.settings.envelope {
             return text.split('\n').map(str::to_owned).collect();
         }
-        // The engine has read this very text, so reading it again does not fail.
-        let Ok(document) = Document::parse(&text, finished.record.place == Place::Sequence) else { return Vec::new() };
-        let all = format::read(document.root(), &self.sanitizer.policy.hints).unwrap_or_default();
-        let selected = finished.conversations.iter().filter_map(|assessed| all.get(assessed.report.conversation));
-        selected.map(|conversation| conversation.layout.own_text().into_owned()).collect()
+        let all = self.own_texts(&text, finished.record.place, finished.count);
+        finished.conversations.iter().filter_map(|assessed| all.get(assessed.report.conversation).cloned()).collect()
     }
 }
 

@@ -1,26 +1,26 @@
-//! Writes one input's sanitized data, compressed as the input was.
+//! Writes one input's sanitized data: a stream as it comes, and a container at its end.
 
 use std::io::{self, Seek, Write};
+use std::path::Path;
 
-use flate2::write::GzEncoder;
 use tempfile::SpooledTempFile;
 
-use crate::console::{self, spool};
+use crate::console::{self, print_warning, spool};
 use crate::staged::Staged;
-use unplant_store::input::{Compression, Place, Record};
+use crate::work::Finished;
+use unplant_store::container::{Changes, Container};
+use unplant_store::input::{Compression, Record};
+use unplant_store::output::Writer;
 
-/// Compression is serial within a file, and gzip's usual level would set the pace of the run.
-const GZIP_LEVEL: u32 = 3;
+/// How an input holds its records.
+pub(crate) enum Form {
+    Stream(Compression),
+    Container(Container),
+}
 
 pub(crate) struct Output {
     target: Target,
-    encoder: Encoder,
-    /// The records are envelopes, a line each, and the input's layout is not kept.
-    is_envelope: bool,
-    /// The current array has an element in the output.
-    has_element: bool,
-    /// The last record written is still waiting for its line feed.
-    is_line_open: bool,
+    body: Body,
 }
 
 enum Target {
@@ -30,94 +30,80 @@ enum Target {
     Stdout,
 }
 
-/// Encodes into memory: an encoder that owned the target would write its trailer when dropped,
-/// and make a failed output look complete.
-enum Encoder {
-    Plain(Vec<u8>),
-    Gzip(Box<GzEncoder<Vec<u8>>>),
-    Zstd(zstd::Encoder<'static, Vec<u8>>),
+enum Body {
+    /// In the input's layout.
+    Records(Writer),
+    /// A line each.
+    Envelopes(Writer),
+    Container(Container, Changes),
 }
 
 impl Output {
     /// Writes to stdout when there is no `file`.
-    pub fn new(file: Option<Staged>, compression: Compression, is_envelope: bool) -> io::Result<Self> {
-        let encoder = match compression {
-            Compression::None => Encoder::Plain(Vec::new()),
-            Compression::Gzip => {
-                Encoder::Gzip(Box::new(GzEncoder::new(Vec::new(), flate2::Compression::new(GZIP_LEVEL))))
-            }
-            Compression::Zstd => {
-                let mut encoder = zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL)?;
-                encoder.include_checksum(true)?;
-                Encoder::Zstd(encoder)
+    pub fn new(file: Option<Staged>, form: Form, is_envelope: bool) -> io::Result<Self> {
+        let body = match (form, is_envelope) {
+            (Form::Stream(compression), false) => Body::Records(Writer::new(compression)?),
+            (Form::Stream(compression), true) => Body::Envelopes(Writer::new(compression)?),
+            (Form::Container(container), false) => Body::Container(container, Changes::default()),
+            (Form::Container(_), true) => {
+                return Err(io::Error::other("a container gives one of its own kind, which cannot hold --envelope"));
             }
         };
-        let target = file.map_or_else(|| Target::Held(spool()), Target::File);
-        Ok(Self { target, encoder, is_envelope, has_element: false, is_line_open: false })
+        Ok(Self { target: file.map_or_else(|| Target::Held(spool()), Target::File), body })
     }
 
     pub fn glue(&mut self, glue: &[u8]) -> io::Result<()> {
-        if self.is_envelope { Ok(()) } else { self.encode(&[glue]) }
+        if let Body::Records(writer) = &mut self.body { writer.write(&[glue]) } else { Ok(()) }
     }
 
-    /// Writes `sanitized` in the place of `record`.
-    pub fn keep(&mut self, record: &Record, sanitized: &[u8]) -> io::Result<()> {
-        if self.is_envelope {
-            return self.encode(&[sanitized, b"\n"]);
+    pub fn keep(&mut self, finished: &Finished) -> io::Result<()> {
+        match &mut self.body {
+            Body::Records(writer) => writer.keep(&finished.record, finished.sanitized()),
+            Body::Envelopes(writer) => writer.write(&[finished.sanitized(), b"\n"]),
+            Body::Container(_, changes) => {
+                finished.record.origin.iter().try_for_each(|origin| changes.add(origin, &finished.changes))
+            }
         }
-        let before: &[u8] =
-            if self.has_element { &record.before } else { record.before.strip_prefix(b",").unwrap_or(&record.before) };
-        self.has_element = true;
-        self.is_line_open = !record.after.contains(&b'\n');
-        self.encode(&[before, sanitized, &record.after])
     }
 
-    /// Closes the gap where `record` stood, so that an array stays valid and lines stay apart.
     pub fn leave_out(&mut self, record: &Record) -> io::Result<()> {
-        self.has_element &= record.place != Place::FirstElement;
-        if self.is_line_open && record.after.contains(&b'\n') {
-            self.is_line_open = false;
-            return self.glue(&record.after);
+        match &mut self.body {
+            Body::Records(writer) => writer.leave_out(record)?,
+            Body::Envelopes(_) => {}
+            Body::Container(_, changes) => record.origin.iter().for_each(|origin| changes.leave_out(origin)),
         }
         Ok(())
     }
 
-    fn encode(&mut self, parts: &[&[u8]]) -> io::Result<()> {
-        let encoder: &mut dyn Write = match &mut self.encoder {
-            Encoder::Plain(encoder) => encoder,
-            Encoder::Gzip(encoder) => encoder,
-            Encoder::Zstd(encoder) => encoder,
-        };
-        parts.iter().try_for_each(|part| encoder.write_all(part))
-    }
-
     /// Hands on what has been encoded. Stdout gets nothing until the input `is_live`.
     pub fn drain(&mut self, is_live: bool) -> io::Result<()> {
-        let encoded = match &mut self.encoder {
-            Encoder::Plain(encoded) => encoded,
-            Encoder::Gzip(encoder) => encoder.get_mut(),
-            Encoder::Zstd(encoder) => encoder.get_mut(),
-        };
+        let (Body::Records(writer) | Body::Envelopes(writer)) = &mut self.body else { return Ok(()) };
         if let (Target::Held(held), true) = (&mut self.target, is_live) {
             held.rewind()?;
             console::to_stdout(|stdout| io::copy(held, stdout).map(drop));
             self.target = Target::Stdout;
         }
         match &mut self.target {
-            Target::File(file) => file.write_all(encoded)?,
-            Target::Held(held) => held.write_all(encoded)?,
-            Target::Stdout => console::to_stdout(|stdout| stdout.write_all(encoded)),
+            Target::File(file) => writer.drain(file)?,
+            Target::Held(held) => writer.drain(held)?,
+            Target::Stdout => console::to_stdout(|stdout| writer.drain(stdout)),
         }
-        encoded.clear();
         Ok(())
     }
 
     /// Writes the last bytes. After this only `commit` can fail.
     pub fn seal(&mut self) -> io::Result<()> {
-        match &mut self.encoder {
-            Encoder::Plain(_) => {}
-            Encoder::Gzip(encoder) => encoder.try_finish()?,
-            Encoder::Zstd(encoder) => encoder.do_finish()?,
+        match (&mut self.body, &mut self.target) {
+            (Body::Records(writer) | Body::Envelopes(writer), _) => writer.finish()?,
+            (Body::Container(container, changes), Target::File(file)) => file.fill(|temporary, target| {
+                if container.is_database && has_log(target) {
+                    return Err(io::Error::other("its write-ahead log would be applied to the new file; remove both"));
+                }
+                let warnings = container.write(changes, temporary)?;
+                warnings.iter().for_each(|warning| print_warning(format!("{}: {warning}", target.display())));
+                Ok(())
+            })?,
+            (Body::Container(..), _) => unreachable!("stdin is no container"),
         }
         self.drain(true)?;
         match &mut self.target {
@@ -132,4 +118,10 @@ impl Output {
             _ => Ok(()),
         }
     }
+}
+
+fn has_log(database: &Path) -> bool {
+    let mut log = database.as_os_str().to_owned();
+    log.push("-wal");
+    Path::new(&log).metadata().is_ok_and(|file| file.len() > 0)
 }

@@ -14,7 +14,8 @@ use crate::plan::Input;
 use crate::{Listing, Run};
 use unplant_core::schema::{Receipt, Report, SCHEMA_VERSION};
 use unplant_core::vocabulary::Decision;
-use unplant_store::input::{Frame, Reader, Record, Source};
+use unplant_store::container::Frames;
+use unplant_store::input::{Frame, Record};
 
 const ENVELOPE_START: &[u8] = b"{\"sanitized_history\":";
 
@@ -29,7 +30,7 @@ struct Earlier<'r> {
 
 /// The records of a file, and a hash of everything between them.
 struct Records<'r> {
-    reader: Reader<'r>,
+    reader: Frames<'r>,
     layout: Sha256,
 }
 
@@ -66,7 +67,7 @@ impl Earlier<'_> {
             return (is_same && written.starts_with(ENVELOPE_START) == is_envelope).then_some(());
         }
         // The receipts of a record with several conversations leave out what lies between them.
-        let processed = self.run.process(record).ok()?;
+        let (processed, _) = self.run.process(record).ok()?;
         let mut receipts = vec![receipt];
         for _ in 1..processed.count {
             receipts.push(self.receipt()?);
@@ -104,7 +105,8 @@ impl Earlier<'_> {
 
 impl<'r> Records<'r> {
     fn open(run: &Run<'r>, path: &Path) -> Option<Self> {
-        Some(Self { reader: run.reader(Source::open(path).ok()?), layout: Sha256::new() })
+        let reader = Frames::open(path, run.settings.max_record_bytes, &run.sanitizer.policy.hints).ok()?;
+        Some(Self { reader, layout: Sha256::new() })
     }
 
     /// The next record or the end, unless the file cannot be read.

@@ -27,7 +27,8 @@ pub(crate) fn path_for(folder: &Path, source: &str, record: &Record) -> PathBuf 
     let name = name.map_or("stdin".into(), |name| name.to_string_lossy());
     let stem: String =
         name.chars().take(STEM_CHARS).map(|kept| if kept.is_alphanumeric() { kept } else { '_' }).collect();
-    let origin = Sha256::new_with_prefix(format!("{source}\0{}\0", record.start.offset));
+    let within = record.origin.as_ref().map(|origin| origin.locate("").to_string()).unwrap_or_default();
+    let origin = Sha256::new_with_prefix(format!("{source}\0{within}{}\0", record.start.offset));
     let hash = hex::encode(&origin.chain_update(&record.bytes).finalize()[..8]);
     let extension = if record.place == Place::Sequence { "jsonl" } else { "json" };
     folder.join(format!("{stem}-{}-{hash}.{extension}", record.start.line))

@@ -11,10 +11,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use crate::ordered::Ordered;
+use crate::output::Form;
 use crate::plan::Input;
 use crate::sink::Sink;
 use crate::work::Piece;
 use crate::{Run, lock, staged};
+use unplant_store::container::{Container, Frames};
 use unplant_store::input::{Compression, Frame, Reader, Source, Stop};
 
 const BATCH_BYTES: usize = 64 << 10;
@@ -36,9 +38,11 @@ struct Batch<Item> {
 struct Job<'r> {
     source: String,
     /// None once its last batch is taken.
-    reader: Mutex<Option<Reader<'r>>>,
+    reader: Mutex<Option<Frames<'r>>>,
     /// It may pause, and what came before a pause must not wait for what comes after.
     is_stream: bool,
+    /// Its file is not read from start to end, so progress goes by its records.
+    is_container: bool,
     /// Its output cannot be written, so reading on is useless.
     is_abandoned: AtomicBool,
     sink: Ordered<Batch<Piece>, Sink<'r>>,
@@ -128,19 +132,21 @@ impl<'r> Job<'r> {
         let mut sink = Sink::new(run, index);
         let opened =
             input.fault.clone().map_or_else(|| open(run, input).map_err(|error| format!("cannot read: {error}")), Err);
-        let started = opened.and_then(|(source, metadata)| {
-            let is_stream = metadata.is_none() && source.compression == Compression::None;
-            sink.start(source.compression, metadata).map(|()| (source, is_stream))
+        let started = opened.and_then(|(frames, form, metadata)| {
+            let is_stream = metadata.is_none() && matches!(form, Form::Stream(Compression::None));
+            let is_container = matches!(form, Form::Container(_));
+            sink.start(form, metadata).map(|()| (frames, is_stream, is_container))
         });
         match started {
             Err(fault) => {
                 sink.conclude(Err(fault));
                 None
             }
-            Ok((source, is_stream)) => Some(Self {
+            Ok((frames, is_stream, is_container)) => Some(Self {
                 source: input.source(),
-                reader: Mutex::new(Some(run.reader(source))),
+                reader: Mutex::new(Some(frames)),
                 is_stream,
+                is_container,
                 is_abandoned: AtomicBool::new(false),
                 sink: Ordered::new(sink, 4 * run.settings.jobs + 8),
             }),
@@ -157,6 +163,7 @@ impl<'r> Job<'r> {
         let ticket = self.sink.ticket(bytes);
         slot.take_if(|_| end.is_some());
         drop(slot);
+        run.progress.advance(if self.is_container { bytes as u64 } else { 0 });
 
         let items = items.into_iter().map(|frame| run.finish(frame, &self.source)).collect();
         self.sink.deliver(ticket, Batch { items, end }, |mut sink, batch| {
@@ -170,17 +177,13 @@ impl<'r> Job<'r> {
         true
     }
 
-    fn read(&self, reader: &mut Reader<'_>, limit: usize) -> (Batch<Frame>, usize) {
+    fn read(&self, reader: &mut Frames<'_>, limit: usize) -> (Batch<Frame>, usize) {
         let mut batch = Batch { items: Vec::new(), end: self.is_abandoned.load(Relaxed).then_some(Ok(())) };
         let mut bytes = 0;
         while bytes < limit && batch.end.is_none() {
             match reader.next(!self.is_stream || batch.items.is_empty()) {
                 Ok(Some(frame)) => {
-                    bytes += RECORD_OVERHEAD
-                        + match &frame {
-                            Frame::Glue(glue) => glue.len(),
-                            Frame::Record(record) => record.before.len() + record.bytes.len() + record.after.len(),
-                        };
+                    bytes += RECORD_OVERHEAD + frame.size();
                     batch.items.push(frame);
                 }
                 Ok(None) => batch.end = Some(Ok(())),
@@ -192,18 +195,20 @@ impl<'r> Job<'r> {
     }
 }
 
-/// The input's bytes and, if it is a regular file, its state before reading.
-fn open(run: &Run<'_>, input: &Input) -> io::Result<(Source, Option<Metadata>)> {
+/// The input's frames, its form and, if it is a regular file, its state before reading.
+fn open<'r>(run: &Run<'r>, input: &Input) -> io::Result<(Frames<'r>, Form, Option<Metadata>)> {
+    let (limit, hints) = (run.settings.max_record_bytes, &run.sanitizer.policy.hints);
+    let stream = |source: Source<'r>, metadata| {
+        let form = Form::Stream(source.compression);
+        (Reader::new(source, limit, hints).into(), form, metadata)
+    };
     if input.is_stdin() {
-        return Ok((Source::new(run.progress.watch(io::stdin()))?, None));
+        return Ok(stream(Source::new(run.progress.watch(io::stdin()))?, None));
     }
     let file = File::open(&input.path)?;
     let metadata = Some(file.metadata()?).filter(Metadata::is_file);
-    Ok((Source::new(run.progress.watch(file))?, metadata))
-}
-
-impl<'r> Run<'r> {
-    pub(crate) fn reader(&self, source: Source) -> Reader<'r> {
-        Reader::new(source, self.settings.max_record_bytes, &self.sanitizer.policy.hints)
-    }
+    Ok(match Container::open(&input.path, limit, hints)? {
+        Some(container) => (container.frames()?, Form::Container(container), metadata),
+        None => stream(Source::new(run.progress.watch(file))?, metadata),
+    })
 }

@@ -5,14 +5,13 @@ use std::io::{self, Write};
 
 use crate::audit_trail::AuditTrail;
 use crate::console::Results;
-use crate::output::Output;
+use crate::output::{Form, Output};
 use crate::plan::Input;
 use crate::staged::{Staged, mode_of};
 use crate::work::{Finished, Piece};
 use crate::{Listing, Run};
 use unplant_core::schema::{Failure, Report, SCHEMA_VERSION};
 use unplant_core::wording;
-use unplant_store::input::Compression;
 use unplant_view::diff;
 use unplant_view::sarif;
 
@@ -24,6 +23,8 @@ pub(crate) struct Sink<'r> {
     input: &'r Input,
     /// The file before it was read.
     metadata: Option<Metadata>,
+    /// It is read from a consistent copy, so it may change meanwhile.
+    is_snapshot: bool,
     output: Option<Output>,
     report: Option<Staged>,
     /// Report lines on their way to `report` and the listing.
@@ -46,6 +47,7 @@ impl<'r> Sink<'r> {
             index,
             input,
             metadata: None,
+            is_snapshot: false,
             output: None,
             report: None,
             lines: Vec::new(),
@@ -59,14 +61,15 @@ impl<'r> Sink<'r> {
     }
 
     /// Prepares the outputs of an input that could be opened.
-    pub fn start(&mut self, compression: Compression, metadata: Option<Metadata>) -> Result<(), String> {
+    pub fn start(&mut self, form: Form, metadata: Option<Metadata>) -> Result<(), String> {
         let settings = self.run.settings;
         self.metadata = metadata;
+        self.is_snapshot = matches!(&form, Form::Container(container) if container.is_database);
         if settings.writes {
             if self.metadata.is_none() && !self.input.is_stdin() && settings.out_dir.is_none() {
                 return Err("it is not a regular file; pipe it to `unplant sanitize -` or pass --out-dir".to_owned());
             }
-            let output = Output::new(self.input.stage_output(), compression, settings.envelope);
+            let output = Output::new(self.input.stage_output(), form, settings.envelope);
             self.output = Some(output.map_err(|error| error.to_string())?);
             self.report = self.input.stage_report(settings);
         }
@@ -109,7 +112,7 @@ impl<'r> Sink<'r> {
 
         let is_kept = !finished.conversations.is_empty() && finished.notes.diverted.is_none();
         match &mut self.output {
-            Some(output) if is_kept => output.keep(&finished.record, finished.sanitized()),
+            Some(output) if is_kept => output.keep(&finished),
             Some(output) => output.leave_out(&finished.record),
             None => Ok(()),
         }
@@ -201,7 +204,7 @@ impl<'r> Sink<'r> {
         let mut output = self.output.take().filter(|_| has_content || self.input.is_stdin());
         output.as_mut().map_or(Ok(()), Output::seal)?;
         self.report.as_mut().map_or(Ok(()), Staged::flush)?;
-        if let (Some(before), true) = (&self.metadata, self.run.settings.writes) {
+        if let (Some(before), true) = (&self.metadata, self.run.settings.writes && !self.is_snapshot) {
             let state = |file: &Metadata| (file.len(), file.modified().ok());
             if !self.input.path.metadata().is_ok_and(|now| state(&now) == state(before)) {
                 return Err(io::Error::other("the file changed while it was read; run again once it is complete"));

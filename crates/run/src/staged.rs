@@ -53,6 +53,13 @@ impl Staged {
         !self.content.may_replace(&self.target)
     }
 
+    /// Has a library write the whole file by its path. `write` gets that, and the final one.
+    pub(crate) fn fill(&mut self, write: impl FnOnce(&Path, &Path) -> io::Result<()>) -> io::Result<()> {
+        self.flush()?;
+        let (file, _) = self.file.as_ref().expect("a flush creates the file");
+        write(file.path(), &self.target).map_err(|error| self.explain(&error))
+    }
+
     /// Gives the file its final name, once its bytes are on disk. Without a `mode` it stays private to its owner.
     pub fn commit(mut self, mode: Option<u32>) -> io::Result<()> {
         self.flush()?;

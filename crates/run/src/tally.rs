@@ -1,5 +1,6 @@
 //! The counts of a run, and the summary and exit code that follow from them.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
@@ -44,6 +45,8 @@ pub struct Tally {
     exposed: usize,
     /// Records that hold no conversation.
     unknown: usize,
+    /// The members of archives that are copied unread.
+    unread: Vec<String>,
     /// Records by risk.
     risks: [usize; LEVELS.len()],
     /// Records whose receipt is not clean.
@@ -64,6 +67,9 @@ impl Tally {
         self.unknown += usize::from(report.format == format::UNKNOWN);
         self.accepted += report.security_flags.iter().filter(|flag| flag.accepted).count();
         self.exposed += report.persistence.exposed_remaining;
+        let members = report.uninspected.iter().filter(|content| content.kind == "member");
+        self.unread
+            .extend(members.filter_map(|it| Some(format!("{}:{}", report.source, it.location.member.as_ref()?))));
         self.diverted += usize::from(report.diverted.is_some());
         self.ids.extend(report.id.as_ref().filter(|id| settings.ids.contains(id)).cloned());
     }
@@ -78,6 +84,7 @@ impl Tally {
         self.diverted += other.diverted;
         self.exposed += other.exposed;
         self.unknown += other.unknown;
+        self.unread.extend(other.unread);
         self.unclean += other.unclean;
         self.remaining = self.remaining.max(other.remaining);
         self.risks.iter_mut().zip(other.risks).for_each(|(count, more)| *count += more);
@@ -133,16 +140,21 @@ impl fmt::Display for Tally {
             write!(formatter, ". Judge: {usage}")?;
         }
         formatter.write_str(".")?;
-        self.passed_over.iter().try_for_each(|passed_over| write!(formatter, "\n{passed_over}"))
+        let unread = name_some("Not read in archives:", self.unread.iter().map(Into::into).collect());
+        self.passed_over.iter().chain(&unread).try_for_each(|names| write!(formatter, "\n{names}"))
     }
 }
 
-/// Such as "Passed over old.jsonl.1, notes.txt and 12 more." Those that may hold conversations come first.
+/// Such as "Passed over old.jsonl.1, notes.txt and 12 more."
 pub(crate) fn name_passed_over(paths: &[PathBuf]) -> Option<String> {
-    let mut names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-    names.sort_by_cached_key(|name| !name.to_lowercase().contains(".json"));
+    name_some("Passed over", paths.iter().map(|path| path.to_string_lossy()).collect())
+}
+
+/// Those that may hold conversations come first.
+fn name_some(what: &str, mut names: Vec<Cow<'_, str>>) -> Option<String> {
+    names.sort_by_cached_key(|name| ![".json", ".html"].iter().any(|kind| name.to_lowercase().contains(kind)));
     let more = names.len().saturating_sub(NAMES_SHOWN);
     let more = if more > 0 { format!(" and {more} more") } else { String::new() };
     names.truncate(NAMES_SHOWN);
-    (!names.is_empty()).then(|| format!("Passed over {}{more}.", escape(&names.join(", "))))
+    (!names.is_empty()).then(|| format!("{what} {}{more}.", escape(&names.join(", "))))
 }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use crate::audit::Entry;
 use crate::{Listing, Run};
-use unplant_core::engine::{Assessed, Processed, Request};
+use unplant_core::engine::{Assessed, Processed, Request, sha256};
 use unplant_core::error::Error;
-use unplant_core::wording;
+use unplant_core::json::Document;
+use unplant_core::{format, wording};
 use unplant_store::input::{Frame, Place, Record};
+use unplant_store::origin::{Change, Revision};
 
 #[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
 pub(crate) enum Piece {
@@ -22,6 +24,8 @@ pub(crate) struct Finished {
     pub record: Record,
     /// None when it equals the original.
     pub output: Option<String>,
+    /// What that means for its container.
+    pub changes: Vec<(i64, Change)>,
     /// Why it is left out.
     pub failure: Option<String>,
     /// Those that `--id` selects. The sink gives each report its position in the input.
@@ -79,14 +83,18 @@ impl Run<'_> {
             Frame::Glue(glue) => return Piece::Glue(glue),
             Frame::Record(record) => record,
         };
-        let (Processed { output, mut conversations, count }, failure) = match self.process(&record) {
-            Ok(processed) => (processed, None),
-            Err(failure) => (Processed { output: None, conversations: Vec::new(), count: 1 }, Some(failure)),
+        let (Processed { output, mut conversations, count }, changes, failure) = match self.process(&record) {
+            Ok((processed, changes)) => (processed, changes, None),
+            Err(error) => (Processed { output: None, conversations: Vec::new(), count: 1 }, Vec::new(), Some(error)),
         };
         conversations.iter_mut().for_each(|assessed| source.clone_into(&mut assessed.report.source));
         let is_withheld = matches!(failure, Some(Error::Withheld(_)));
-        let (failure, lines, notes) = (failure.map(|error| error.to_string()), Vec::new(), AuditNotes::default());
-        let mut finished = Finished { record, output, failure, conversations, count, lines, notes };
+        let failure = failure.map(|error| match &record.origin {
+            Some(origin) => format!("{}: {error}", origin.locate("")),
+            None => error.to_string(),
+        });
+        let (lines, notes) = (Vec::new(), AuditNotes::default());
+        let mut finished = Finished { record, output, changes, failure, conversations, count, lines, notes };
         self.prepare_audit(&mut finished, source, is_withheld);
         if self.settings.writes || self.settings.listing == Listing::Json {
             finished.lines = finished.conversations.iter().map(UnnumberedLine::new).collect();
@@ -94,7 +102,42 @@ impl Run<'_> {
         Piece::Record(finished)
     }
 
-    pub(crate) fn process(&self, record: &Record) -> Result<Processed, Error> {
+    /// For a record of a container, the output and its receipts are what reading the container back will give.
+    pub(crate) fn process(&self, record: &Record) -> Result<(Processed, Vec<(i64, Change)>), Error> {
+        let mut processed = self.scan(record)?;
+        let Some(origin) = &record.origin else { return Ok((processed, Vec::new())) };
+        for (index, assessed) in processed.conversations.iter_mut().enumerate() {
+            origin.annotate(&mut assessed.report, index == 0);
+        }
+        let Some(edited) = &processed.output else { return Ok((processed, Vec::new())) };
+        let reports = processed.conversations.iter().map(|assessed| &assessed.report);
+        let original = record.text().map_err(Error::Unreadable)?;
+        let Revision { text, changes } = origin.revise(original, edited, reports).map_err(Error::Withheld)?;
+        if let Some(text) = text {
+            let own = self.own_texts(&text, record.place, processed.count);
+            for Assessed { report, .. } in &mut processed.conversations {
+                if let (Some(receipt), Some(own)) = (&mut report.receipt, own.get(report.conversation)) {
+                    receipt.sanitized_sha256 = sha256(own);
+                    receipt.sanitized_record_sha256.iter_mut().for_each(|whole| *whole = sha256(&text));
+                }
+            }
+            processed.output = Some(text);
+        }
+        Ok((processed, changes))
+    }
+
+    /// What a receipt covers, for each of the `count` conversations of a sanitized record.
+    pub(crate) fn own_texts(&self, text: &str, place: Place, count: usize) -> Vec<String> {
+        if count == 1 {
+            return vec![text.to_owned()];
+        }
+        // The engine has read the same, so reading it again does not fail.
+        let Ok(document) = Document::parse(text, place == Place::Sequence) else { return Vec::new() };
+        let all = format::read(document.root(), &self.sanitizer.policy.hints).unwrap_or_default();
+        all.iter().map(|conversation| conversation.layout.own_text().into_owned()).collect()
+    }
+
+    fn scan(&self, record: &Record) -> Result<Processed, Error> {
         let (text, settings) = (record.text().map_err(Error::Unreadable)?, self.settings);
         let request = Request {
             sequence: record.place == Place::Sequence,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 
+use crate::container::Frames;
 use crate::input::{DEFAULT_MAX_RECORD_BYTES, Reader, Source};
 use crate::walk;
 use unplant_core::format::Hints;
@@ -48,7 +49,7 @@ pub fn read(path: &Path, mut take: impl FnMut(Line) -> Result<()>) -> Result<()>
 /// The file may be compressed, in UTF-16 or indented, as any input may.
 pub fn each_line(path: &Path, mut take: impl FnMut(&str, bool) -> Result<()>) -> Result<()> {
     let source = Source::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    for record in Reader::new(source, DEFAULT_MAX_RECORD_BYTES, &Hints::default()).records() {
+    for record in Frames::from(Reader::new(source, DEFAULT_MAX_RECORD_BYTES, &Hints::default())).records() {
         let record = record.map_err(|fault| anyhow!("{}: {fault}", path.display()))?;
         let taken = record.text().map_err(|cause| anyhow!(cause)).and_then(|line| {
             let Ok(Header { schema, error }) = serde_json::from_str(line) else {

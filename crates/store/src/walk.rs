@@ -7,8 +7,8 @@ use std::str::FromStr;
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
-pub const REPORT_SUFFIX: &str = ".risk.jsonl";
-const EXTENSIONS: [&str; 3] = [".json", ".jsonl", ".ndjson"];
+pub use crate::kind::REPORT_SUFFIX;
+use crate::kind::{Kind, plain_name};
 
 /// A file of a walk, or a folder that it did not enter.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub struct Found {
     pub fault: Option<String>,
 }
 
-/// What a walk takes besides JSON files, and what it leaves.
+/// What a walk takes besides JSON files and containers, and what it leaves.
 #[derive(Debug, Default)]
 pub struct Selection {
     pub include: Vec<Glob>,
@@ -66,13 +66,13 @@ impl Selection {
             if kind.is_dir() && (is_git || is_excluded) {
                 entries.skip_current_dir();
             }
-            if is_git || kind.is_dir() && !is_excluded {
+            if is_git || kind.is_dir() && !is_excluded || is_part_of_database(entry.path()) {
                 continue;
             }
             // A dangling link is taken, so that it is reported.
             let is_file =
                 kind.is_file() || kind.is_symlink() && entry.path().metadata().map_or(true, |to| to.is_file());
-            let is_wanted = EXTENSIONS.iter().any(|end| name.ends_with(end)) || is_in(&self.include, entry.path());
+            let is_wanted = is_file && Kind::is_expected(entry.path()) || is_in(&self.include, entry.path());
             let is_output = name.ends_with(REPORT_SUFFIX) || !self.with_sanitized && is_sanitized(entry.path());
             let is_passed_over = !is_file || !is_wanted || is_excluded || is_output;
             all.push(Found { path: entry.into_path(), is_passed_over, fault: None });
@@ -81,21 +81,26 @@ impl Selection {
     }
 }
 
-/// The JSON files under `folder` that are not reports.
-pub fn files(folder: &Path, with_sanitized: bool) -> impl Iterator<Item = Found> {
+/// A write-ahead log and its index are read with their database.
+fn is_part_of_database(path: &Path) -> bool {
+    let database = path.to_str().and_then(|path| path.strip_suffix("-wal").or(path.strip_suffix("-shm")));
+    database.is_some_and(|database| Kind::of_file(Path::new(database)) == Kind::Sqlite)
+}
+
+/// The JSON files and containers under `folder` that are not reports.
+pub fn inputs(folder: &Path, with_sanitized: bool) -> impl Iterator<Item = Found> {
     Selection { with_sanitized, ..Selection::default() }.walk(folder).into_iter().filter(|found| !found.is_passed_over)
+}
+
+/// The same without the containers.
+pub fn files(folder: &Path, with_sanitized: bool) -> impl Iterator<Item = Found> {
+    inputs(folder, with_sanitized).filter(|found| Kind::of_file(&found.path) == Kind::Json)
 }
 
 pub fn reports(folder: &Path) -> impl Iterator<Item = Found> {
     let is_report =
         |path: &Path| plain_name(path.as_os_str()).ends_with(REPORT_SUFFIX) && (path.is_file() || !path.exists());
     Selection::default().walk(folder).into_iter().filter(move |found| found.fault.is_some() || is_report(&found.path))
-}
-
-/// In lower case, without the extension of a compression.
-fn plain_name(name: &OsStr) -> String {
-    let name = name.to_string_lossy().to_ascii_lowercase();
-    name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name).to_owned()
 }
 
 /// Whether `path` has a name that [`sanitized_name`] gives.

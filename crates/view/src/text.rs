@@ -85,6 +85,8 @@ fn finding<'a>(report: &'a Report, flag: &'a SecurityFlag, at: Position) -> Vec<
             group = group.elements(revealed.map(|text| note(format!("it reads: {}", escape(text)))));
         }
     }
+    let within = Some(flag.location.to_string()).filter(|within| !within.is_empty());
+    group = group.elements(within.map(|within| note(format!("in {}", escape(&within)))));
     vec![heading, group.element(note(format!("at {} in {}", escape(&flag.pointer), conversation(report))))]
 }
 

@@ -69,9 +69,7 @@ pub(crate) fn assemble(
         edits: listed,
         unquoted_from: None,
         repairs: edits.repairs.clone(),
-        uninspected: uninspected
-            .map(|(node, kind)| Uninspected { kind: (*kind).to_owned(), pointer: node.pointer() })
-            .collect(),
+        uninspected: uninspected.map(|(node, kind)| Uninspected::new(kind, node.pointer())).collect(),
         diverted: None,
         receipt: None,
         turn_spans: BTreeMap::new(),
@@ -126,6 +124,7 @@ fn security_flag(
     SecurityFlag {
         index: text.turn,
         pointer,
+        location: Default::default(),
         span: [span.start, span.end],
         speaker: text.speaker,
         flag: finding.rule.flag,

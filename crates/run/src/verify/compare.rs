@@ -83,6 +83,8 @@ impl Verification {
             })
             .collect();
         let first = self.problems.len();
+        // A table's conversations come in the order of their first rows, and a drop may have taken one of those.
+        let may_shift = side == Side::Sanitized && entries.iter().any(|entry| entry.has_drop);
         for found in matches {
             let (entry, unit) = match found {
                 Match::Same(old, new) | Match::Moved(old, new) | Match::Altered(old, new) => {
@@ -96,6 +98,11 @@ impl Verification {
             let difference = match found {
                 Match::Same(..) if is_in_altered_record => Some(("altered", "lies in a record that has changed")),
                 Match::Same(..) => None,
+                Match::Moved(_, new)
+                    if may_shift && units[new].location.as_ref().is_some_and(|at| at.row.is_some()) =>
+                {
+                    None
+                }
                 Match::Moved(..) => Some(("moved", "is not in its place")),
                 Match::Altered(..) => Some(("altered", "does not match its receipt")),
                 Match::Lost(_) if is_cut => None,
@@ -103,7 +110,9 @@ impl Verification {
                 Match::Added(_) => Some(("added", "has no receipt for this place")),
             };
             let line = unit.map(|unit| unit.line);
-            let name = || entry.map_or_else(|| stranger(unit), name);
+            let within = unit.and_then(|unit| unit.location.as_ref()).map(ToString::to_string);
+            let within = within.filter(|within| !within.is_empty()).map(|within| format!(" at {within}"));
+            let name = || entry.map_or_else(|| stranger(unit), name) + within.as_deref().unwrap_or_default();
             if let Some((kind, what)) = difference {
                 self.note(path, line, kind, format!("{} {what}", name()));
             }

@@ -11,16 +11,19 @@ use super::receipts::{Entry, Hash, Key, Side, parse_hash};
 use unplant_core::engine::{Request, Sanitizer};
 use unplant_core::format::Hints;
 use unplant_core::report::envelope;
-use unplant_core::schema::Report;
+use unplant_core::schema::{Location, Report};
 use unplant_core::vocabulary::Treatment;
 use unplant_core::wording::place;
-use unplant_store::input::{Place, Position, Reader, Record, Source};
+use unplant_store::container::Frames;
+use unplant_store::input::{Place, Position, Record};
 
 /// One conversation in a file, or a record that cannot be read.
 pub(super) struct Unit {
     pub key: Key,
     pub record_hash: Hash,
     pub line: usize,
+    /// Where it lies in a container.
+    pub location: Option<Box<Location>>,
     pub id: Option<String>,
     /// Why it is not clean.
     pub finding: Option<String>,
@@ -75,21 +78,24 @@ impl<'a> Lister<'a> {
             shared_records: entries.iter().filter_map(|entry| entry.record_hash(side)).collect(),
             has_others: side == Side::Original && entries.iter().any(Entry::is_partial),
         };
-        let reader = match Source::open(path) {
-            Ok(source) => Reader::new(source, self.max_record_bytes, &self.sanitizer.policy.hints),
+        let reader = match Frames::open(path, self.max_record_bytes, &self.sanitizer.policy.hints) {
+            Ok(frames) => frames,
             Err(error) => return Contents { units: Vec::new(), fault: Some(error.to_string()) },
         };
         let mut fault = None;
         let records = reader.records().map_while(|record| record.map_err(|cause| fault = Some(cause)).ok());
-        let numbered =
-            records.enumerate().par_bridge().map(|(number, record)| (number, self.units(&record, &expected)));
+        let numbered = records.enumerate().par_bridge().map(|(number, record)| {
+            let mut units = self.units(&record, &expected);
+            units.iter_mut().for_each(|unit| unit.location = record.origin.as_ref().map(|it| Box::new(it.locate(""))));
+            (number, units)
+        });
         let units: BTreeMap<_, _> = self.pool.install(|| numbered.collect());
         Contents { units: units.into_values().flatten().collect(), fault }
     }
 
     fn units(&self, record: &Record, expected: &Expected) -> Vec<Unit> {
         let (hash, line) = (Sha256::digest(&record.bytes).into(), record.start.line);
-        let whole = |key, finding| vec![Unit { key, record_hash: hash, line, id: None, finding }];
+        let whole = |key, finding| vec![Unit { key, record_hash: hash, line, location: None, id: None, finding }];
         let is_single = expected.is_single(hash);
         let is_known = is_single || expected.shared_records.contains(&hash);
         let is_sequence = record.place == Place::Sequence;
@@ -107,7 +113,8 @@ impl<'a> Lister<'a> {
             Err(cause) => return whole(Key::Hash(hash), Some(cause)),
         };
         // What is left of an array whose records all went elsewhere.
-        if !is_known && expected.keys.is_empty() && text.bytes().filter(|byte| !byte.is_ascii_whitespace()).eq(*b"[]") {
+        let may_be_emptied = expected.keys.is_empty() || record.origin.is_some();
+        if !is_known && may_be_emptied && text.bytes().filter(|byte| !byte.is_ascii_whitespace()).eq(*b"[]") {
             return Vec::new();
         }
         let parts = (is_sequence && !is_known).then(|| split_joined(text, &expected.keys)).flatten();
@@ -121,7 +128,7 @@ impl<'a> Lister<'a> {
 
     /// The units of one record. Unless it `is_single`, the engine says what a receipt would hash.
     fn scan(&self, text: &str, sequence: bool, is_single: bool, record_hash: Hash, line: usize) -> Vec<Unit> {
-        let unit = |hash, id, finding| Unit { key: Key::Hash(hash), record_hash, line, id, finding };
+        let unit = |hash, id, finding| Unit { key: Key::Hash(hash), record_hash, line, location: None, id, finding };
         let history = envelope::history(text);
         let processed = match &history {
             Some(history) if history == "[]" => return vec![unit(record_hash, None, None)],

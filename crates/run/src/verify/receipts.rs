@@ -8,7 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use unplant_core::schema::{Failure, Receipt};
+use unplant_core::schema::{Edit, Failure, Receipt};
+use unplant_core::vocabulary::Change;
 use unplant_store::reports;
 
 pub(super) type Hash = [u8; 32];
@@ -48,6 +49,8 @@ pub(super) struct Entry {
     pub id: Option<String>,
     /// The file in the review folder that took it.
     pub diverted: Option<String>,
+    /// It lost a whole message.
+    pub has_drop: bool,
     pub fate: Fate,
 }
 
@@ -72,17 +75,21 @@ struct Line {
     id: Option<String>,
     diverted: Option<String>,
     receipt: Option<Receipt>,
+    #[serde(default)]
+    edits: Vec<Edit>,
 }
 
 impl Receipts {
     pub fn read(report: &Path) -> Result<Self> {
         let (mut receipts, mut numbers) = (Self::default(), BTreeMap::new());
         reports::each_line(report, |line, is_failure| {
+            let mut has_drop = false;
             let (name, conversation, id, diverted, fate) = if is_failure {
                 let Failure { source, conversation, line, error, diverted, .. } = serde_json::from_str(line)?;
                 (source, conversation, None, diverted, Fate::LeftOut { line, error })
             } else {
-                let Line { source, conversation, id, diverted, receipt } = serde_json::from_str(line)?;
+                let Line { source, conversation, id, diverted, receipt, edits } = serde_json::from_str(line)?;
+                has_drop = edits.iter().any(|edit| edit.kind == Change::Dropped);
                 let receipt = receipt.context("the line has no receipt; only `sanitize` writes those")?;
                 (source, Some(conversation), id, diverted, receipts.fate_in(receipt)?)
             };
@@ -90,7 +97,7 @@ impl Receipts {
                 receipts.sources.push(Source { name: name.clone(), entries: 0..0 });
                 receipts.sources.len() - 1
             });
-            receipts.entries.push(Entry { source, conversation, id, diverted, fate });
+            receipts.entries.push(Entry { source, conversation, id, diverted, has_drop, fate });
             Ok(())
         })?;
         receipts.entries.sort_by_key(|entry| entry.source);

@@ -16,7 +16,7 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct Framer<'h> {
     pub hints: &'h Hints,
-    pub window: Window,
+    pub window: Window<'h>,
     pub limit: usize,
     /// Inside a streamed array, the place of its next element.
     array: Option<Place>,
@@ -39,7 +39,7 @@ fn opens_value(byte: u8) -> bool {
 }
 
 impl<'h> Framer<'h> {
-    pub fn new(source: Source, limit: usize, hints: &'h Hints) -> Self {
+    pub fn new(source: Source<'h>, limit: usize, hints: &'h Hints) -> Self {
         Self { window: Window::new(source), limit, hints, array: None, has_top_level_record: false, has_lines: false }
     }
 

@@ -12,6 +12,7 @@ mod table;
 mod tests;
 mod window;
 
+use crate::origin::Origin;
 pub use reader::Reader;
 pub use source::{Compression, Source};
 use unplant_core::format::{self, Hints};
@@ -39,7 +40,9 @@ pub struct Record {
     pub place: Place,
     /// Why it cannot be read, when framing already showed that.
     pub fault: Option<String>,
-    /// Where `bytes` resumes in the input after each broken line that was left out.
+    /// Where it lies in a container.
+    pub origin: Option<Box<Origin>>,
+    /// Where `bytes` resumes in the input: after a broken line that was left out, and at each row of a table.
     gaps: Vec<(usize, Position)>,
     /// It has a message list among its own members, so it is no line of a longer conversation.
     holds_list: bool,
@@ -73,6 +76,16 @@ pub enum Stop {
     Pause,
     /// The rest of the input cannot be read.
     Fault(String),
+}
+
+impl Frame {
+    /// The bytes that it holds.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Glue(glue) => glue.len(),
+            Self::Record(record) => record.before.len() + record.bytes.len() + record.after.len(),
+        }
+    }
 }
 
 impl Default for Position {
@@ -131,9 +144,23 @@ impl Record {
                 (at, position) = *gap;
             }
             (at, position) = (offset, position.after(&self.bytes[at..offset]));
-            positions[index] = position;
+            // A row's JSON is not in the file, so its columns are not the file's.
+            let is_row = self.origin.as_ref().is_some_and(|origin| origin.part.columns.is_some());
+            positions[index] = if is_row { Position { column: 1, ..position } } else { position };
         }
         positions
+    }
+
+    /// Adds a table's row, which starts on `line`.
+    pub(crate) fn push_row(&mut self, json: &[u8], line: usize) {
+        let position = Position { line, ..Position::default() };
+        if self.bytes.is_empty() {
+            self.start = position;
+        } else {
+            self.bytes.push(b'\n');
+            self.gaps.push((self.bytes.len(), position));
+        }
+        self.bytes.extend_from_slice(json);
     }
 
     fn refuse(&mut self, fault: String) {
@@ -157,6 +184,6 @@ fn slip(bytes: &[u8], at: usize) -> Option<&'static str> {
     }
 }
 
-fn too_large(limit: usize) -> String {
+pub(crate) fn too_large(limit: usize) -> String {
     format!("the record is larger than the limit of {limit} bytes; --max-record-bytes raises it")
 }

@@ -27,7 +27,7 @@ enum Line {
 
 impl<'h> Reader<'h> {
     /// A record of more than `limit` bytes comes back with a fault.
-    pub fn new(source: Source, limit: usize, hints: &'h Hints) -> Self {
+    pub fn new(source: Source<'h>, limit: usize, hints: &'h Hints) -> Self {
         Self {
             framer: Framer::new(source, limit, hints),
             group: None,
@@ -52,15 +52,6 @@ impl<'h> Reader<'h> {
             }
         }
         Ok(self.ready.pop_front())
-    }
-
-    /// The records alone, for a reader that writes nothing back. An error is the last item worth taking.
-    pub fn records(mut self) -> impl Iterator<Item = Result<Record, String>> {
-        std::iter::from_fn(move || self.next(true).transpose()).filter_map(|frame| match frame {
-            Ok(Frame::Record(record)) => Some(Ok(record)),
-            Ok(Frame::Glue(_)) | Err(Stop::Pause) => None,
-            Err(Stop::Fault(fault)) => Some(Err(fault)),
-        })
     }
 
     fn admit(&mut self, line: Record) {

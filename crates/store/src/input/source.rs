@@ -14,19 +14,19 @@ pub enum Compression {
     Zstd,
 }
 
-pub struct Source {
+pub struct Source<'s> {
     pub compression: Compression,
-    bytes: Box<dyn Read + Send>,
+    bytes: Box<dyn Read + Send + 's>,
 }
 
-impl Source {
+impl<'s> Source<'s> {
     /// `-` is stdin.
     pub fn open(path: &Path) -> io::Result<Self> {
         if path == "-" { Self::new(io::stdin()) } else { File::open(path).and_then(Self::new) }
     }
 
     /// Goes by the first bytes, never by a file name.
-    pub fn new(mut raw: impl Read + Send + 'static) -> io::Result<Self> {
+    pub fn new(mut raw: impl Read + Send + 's) -> io::Result<Self> {
         let mut magic = Vec::with_capacity(4);
         raw.by_ref().take(4).read_to_end(&mut magic)?;
         let compression = match magic[..] {
@@ -38,7 +38,7 @@ impl Source {
             return Err(io::Error::other(refusal));
         }
         let raw = Cursor::new(magic).chain(raw);
-        let plain: Box<dyn Read + Send> = match compression {
+        let plain: Box<dyn Read + Send + 's> = match compression {
             Compression::None => Box::new(raw),
             Compression::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, raw))))),
             Compression::Zstd => Box::new(zstd::Decoder::new(raw)?),
@@ -49,7 +49,7 @@ impl Source {
 }
 
 /// Its errors are whole sentences for the user.
-impl Read for Source {
+impl Read for Source<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let error = match self.bytes.read(buffer) {
@@ -94,9 +94,10 @@ fn refusal(magic: &[u8]) -> Option<&'static str> {
         [1..0x80, 0, 1..0x80, 0] | [0, 1..0x80, 0, 1..0x80] => {
             Some("it is UTF-16 without a byte order mark; convert it to UTF-8")
         }
-        b"PK\x03\x04" => Some("it is a zip archive; unpack it first"),
+        b"PK\x03\x04" | b"PAR1" | b"PARE" | b"SQLi" => {
+            Some("a ZIP, Parquet or SQLite file is read only from disk, and by a build with that cargo feature")
+        }
         b"\xfd7zX" | [b'B', b'Z', b'h', b'1'..=b'9'] => Some("only gzip and zstd are read; decompress it first"),
-        b"PAR1" => Some("it is a Parquet file; export it as JSON Lines first"),
         _ => None,
     }
 }

@@ -10,8 +10,8 @@ const LARGEST_READ: usize = 256 << 10;
 /// A run of spacing is handed on in pieces of this size.
 pub(super) const LONGEST_RUN: usize = 64 << 10;
 
-pub(super) struct Window {
-    source: Source,
+pub(super) struct Window<'s> {
+    source: Source<'s>,
     buffer: Vec<u8>,
     start: usize,
     end: usize,
@@ -22,8 +22,8 @@ pub(super) struct Window {
     pub may_wait: bool,
 }
 
-impl Window {
-    pub fn new(source: Source) -> Self {
+impl<'s> Window<'s> {
+    pub fn new(source: Source<'s>) -> Self {
         let position = Position::default();
         Self { source, buffer: Vec::new(), start: 0, end: 0, is_exhausted: false, position, may_wait: true }
     }

@@ -1,7 +1,6 @@
 //! Finds the conversations that were reported. Text is shown only when it is provably theirs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,7 +10,8 @@ use super::{Absence, Entry, Review, timeline};
 use unplant_core::format::{self, Hints};
 use unplant_core::json::Document;
 use unplant_core::schema::Report;
-use unplant_store::input::{Frame, Place, Reader, Record, Source};
+use unplant_store::container::Frames;
+use unplant_store::input::{Frame, Place, Record};
 use unplant_store::walk;
 
 /// Once the timelines take this much, the remaining conversations show only their evidence.
@@ -65,7 +65,7 @@ pub(super) fn attach(review: &mut Review, search: &Search<'_>, hints: &Hints) {
     let mut wanted = seeker.wanted(0..seeker.entries.len());
     for path in search.paths {
         let files =
-            if path.is_dir() { walk::files(path, true).map(|found| found.path).collect() } else { vec![path.clone()] };
+            if path.is_dir() { walk::inputs(path, true).map(|found| found.path).collect() } else { vec![path.clone()] };
         for file in files {
             seeker.read(&file, search, &mut wanted);
             review.files_read.push(file);
@@ -125,8 +125,8 @@ impl<'a> Seeker<'a> {
 
     /// A file that cannot be read is one that does not hold the conversations; the page says so.
     fn read(&mut self, path: &Path, search: &Search<'_>, wanted: &mut Wanted) {
-        let Some(Ok(source)) = (!wanted.is_empty()).then(|| File::open(path).and_then(Source::new)) else { return };
-        let mut reader = Reader::new(source, search.max_record_bytes, self.hints);
+        let open = || Frames::open(path, search.max_record_bytes, self.hints);
+        let Some(Ok(mut reader)) = (!wanted.is_empty()).then(open) else { return };
         let mut position = 0;
         while let (false, Ok(Some(frame))) = (wanted.is_empty(), reader.next(true)) {
             if let Frame::Record(record) = frame {

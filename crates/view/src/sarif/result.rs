@@ -78,6 +78,9 @@ fn result<'a>(
             "action": flag.action, "evidence": flag.evidence,
         },
     });
+    if flag.location != Default::default() {
+        result["properties"]["container"] = json!(flag.location);
+    }
     if !related.is_empty() {
         result["relatedLocations"] = related.into();
     }
