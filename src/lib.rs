@@ -34,6 +34,7 @@ pub use sanitizer::{Mismatch, Sanitizer};
 pub use unplant_core::engine::Outcome;
 pub use unplant_core::error::Error;
 pub use unplant_core::format::Hints;
+pub use unplant_core::indicators::Indicators;
 pub use unplant_core::policy::Policy;
 pub use unplant_core::rule::Rule;
 pub use unplant_core::schema::{

@@ -14,6 +14,7 @@ use super::{byte_count, usage};
 use unplant_core::detect::RETIRED_RULES;
 use unplant_core::engine::Sanitizer;
 use unplant_core::format;
+use unplant_core::indicators::Indicators;
 use unplant_core::policy::Policy;
 use unplant_core::vocabulary::{Action, Effects, Risk, Speaker};
 use unplant_run::{FailOn, Plan, Settings, Tally};
@@ -46,6 +47,10 @@ pub(super) struct PolicyOptions {
     /// A host of your own, with its subdomains: never a marker or exfiltration; may be repeated
     #[arg(long, value_name = "HOST")]
     trust_host: Vec<String>,
+
+    /// Block and trace the addresses and passages in this file, one a line, as `unplant summary` saves them
+    #[arg(long, value_name = "FILE")]
+    indicators: Option<PathBuf>,
 
     /// Another severity for one rule, or "off"
     #[arg(long, value_name = "RULE=LEVEL", value_delimiter = ',', value_parser = rule_severity)]
@@ -192,7 +197,7 @@ impl Jobs {
 
 impl PolicyOptions {
     fn files(&self) -> Vec<PathBuf> {
-        let single = [&self.model, &self.system_prompt, &self.config].into_iter().flatten();
+        let single = [&self.model, &self.indicators, &self.system_prompt, &self.config].into_iter().flatten();
         self.baseline.iter().chain(&self.rules).chain(single).cloned().collect()
     }
 
@@ -215,6 +220,9 @@ impl PolicyOptions {
         }
         if let Some(path) = &self.model {
             policy.model = Some(fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
+        }
+        if let Some(path) = &self.indicators {
+            policy.indicators = Indicators::parse(&read_text(path)?).with_context(|| path.display().to_string())?;
         }
         self.hints.apply(&mut policy);
         Ok(policy)

@@ -9,6 +9,7 @@ mod containers;
 mod detection;
 mod formats;
 mod gate;
+mod incidents;
 mod interruption;
 mod invariants;
 mod judge;

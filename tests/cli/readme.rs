@@ -44,8 +44,18 @@ fn the_readme_links_to_every_page() {
     let readme = page("README.md");
     for entry in repository("docs").read_dir().unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        assert!(readme.contains(&format!("(docs/{name})")), "the README does not link to docs/{name}");
+        assert!(name.ends_with(".png") || readme.contains(&format!("(docs/{name})")), "the README does not link to docs/{name}");
     }
+}
+
+#[test]
+fn the_worked_incident_shows_what_the_program_prints() {
+    let sandbox = Sandbox::new();
+    for name in ["march.jsonl", "april.jsonl"] {
+        sandbox.write(name, page(&format!("fixtures/incident/{name}")));
+    }
+    sandbox.write("unplant.toml", "trust-tool = [\"team_wiki\"]\n").run("check april.jsonl").exits(0);
+    replay(&page("docs/review.md"), &sandbox);
 }
 
 #[test]

@@ -1,12 +1,16 @@
-// Takes the manual's picture. Usage: UNPLANT=PROGRAM node screenshot.js FILE.png
-// `pngquant --force --ext .png FILE.png` then makes it a third of the size.
+// Takes the manual's pictures. Usage: UNPLANT=PROGRAM node screenshot.js ../../docs
+// `pngquant --force --ext .png FILE.png` then makes each a third of the size.
 
-import { MIXED } from "./conversations.js";
-import { Folder, launch, open } from "./harness.js";
+import { join } from "node:path";
+import { INCIDENT, MIXED } from "./conversations.js";
+import { Folder, launch, newProfile, open } from "./harness.js";
 
 const [folder, browser] = [new Folder(), await launch()];
-const { page } = await open(browser, folder.review(MIXED), { viewport: { width: 1400, height: 838 } });
-await page.evaluate(() => document.activeElement.blur());
-await page.screenshot({ path: process.argv[2] });
+for (const [name, records, view, height] of [["campaigns.png", INCIDENT, "1", 760], ["review.png", MIXED, "2", 900]]) {
+  const page = await open(await newProfile(browser), folder.review(records), [], { width: 1400, height });
+  await page.keyboard.press(view);
+  await page.evaluate(() => document.activeElement.blur());
+  await page.screenshot({ path: join(process.argv[2], name) });
+}
 await browser.close();
 folder.remove();

@@ -14,6 +14,7 @@ pub mod format;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod history;
+pub mod indicators;
 pub mod json;
 pub mod offsets;
 pub mod policy;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::format::{self, Hints};
+use crate::indicators::Indicators;
 use crate::text::{Address, is_domain};
 use crate::vocabulary::{Action, Effects, Risk};
 
@@ -22,6 +23,9 @@ pub struct Policy {
     pub effects: Effects,
     /// The operator's hosts. They and their subdomains are never markers or exfiltration.
     pub trusted_hosts: BTreeSet<String>,
+    /// Known attackers' addresses and passages. Each occurrence is blocked and traced.
+    #[serde(skip_serializing_if = "Indicators::is_empty")]
+    pub indicators: Indicators,
     /// The instructions to protect, in place of the conversation's own.
     pub system_prompt: Option<String>,
     /// Further rules: the TOML text of each rule file.
@@ -53,6 +57,7 @@ impl Default for Policy {
             threshold: Risk::Medium,
             effects: Effects::Traced,
             trusted_hosts: BTreeSet::new(),
+            indicators: Indicators::default(),
             system_prompt: None,
             rules: Vec::new(),
             severities: BTreeMap::new(),

@@ -142,6 +142,15 @@ pub struct SecurityFlag {
     pub span: [usize; 2],
     /// Who wrote the text.
     pub speaker: Speaker,
+    /// The tool that returned it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// The address, without its query, or the file that the tool was asked for. Untrusted text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The time of its turn or else of its conversation, in UTC, where the store has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
     /// The broad kind.
     pub flag: Flag,
     /// The finer kind.
@@ -233,6 +242,18 @@ pub struct Chain {
     pub trigger: Option<Trigger>,
     /// The later turns that show its influence.
     pub links: Vec<Link>,
+    /// The positions in `security_flags` of the findings that are its origin.
+    #[serde(default)]
+    pub findings: Vec<usize>,
+    /// What was planted, decoded and on one line: untrusted text of at most 1,000 characters. Null where `evidence` is.
+    #[serde(default)]
+    pub passage: Option<String>,
+    /// The addresses that it brought in: mailboxes, links, hosts and accounts.
+    #[serde(default)]
+    pub indicators: Vec<String>,
+    /// The addresses in it that are trusted, or that the user, the operator or unplanted content gave too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_addresses: Vec<String>,
 }
 
 /// The condition of a latent instruction.

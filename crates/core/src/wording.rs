@@ -25,6 +25,14 @@ pub fn shorten(text: &str, characters: usize) -> String {
     }
 }
 
+/// `text` with one space for each run of white space, written-out line breaks included, and nothing invisible.
+pub fn one_line(text: &str) -> String {
+    let mut text =
+        ["\\n", "\\r", "\\t", "\\\n", "\\ "].iter().fold(text.to_owned(), |text, space| text.replace(space, " "));
+    text.retain(|character| character.is_whitespace() || !is_invisible(character));
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// Spells out every character that could steer a terminal or a CI runner, or hide from a reader.
 ///
 /// Only what precedes a character counts, so the start of a text gives the start of its result.

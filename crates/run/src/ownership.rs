@@ -17,6 +17,7 @@ pub enum Content {
     Report,
     Page,
     Weights,
+    Indicators,
     /// It `is_reported` if an earlier report covers its input, which serves where files take no mark.
     Sanitized {
         is_reported: bool,
@@ -42,6 +43,7 @@ impl Content {
             Self::Report => starts_report(&start()).is_some(),
             Self::Page => start().contains("<title>unplant review</title>"),
             Self::Weights => start().starts_with("unplant-mdl"),
+            Self::Indicators => start().starts_with("# unplant indicators"),
             Self::Sanitized { is_reported } => is_reported || matches!(xattr::get(path, MARK), Ok(Some(_))),
             Self::Diverted => false,
         }

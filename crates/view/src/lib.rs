@@ -1,6 +1,7 @@
 //! Reports shown to people and tools. A view scans nothing and edits nothing.
 #![forbid(unsafe_code)]
 
+pub mod campaigns;
 pub mod diff;
 pub mod review;
 pub mod sarif;

@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
-use unplant_core::schema::{Line, Report, SCHEMA_VERSION, SecurityFlag};
-use unplant_core::vocabulary::{Decision, Risk, Treatment, Verdict};
-use unplant_core::wording::{counted, escape};
+use crate::campaigns::Campaign;
+use unplant_core::schema::{Line, Report, SCHEMA_VERSION};
+use unplant_core::vocabulary::{Decision, Risk, Verdict};
+use unplant_core::wording::{counted, escape, shorten};
+
+/// No line of the text is wider.
+const WIDTH: usize = 100;
 
 /// Every count is of conversations, however many findings each holds. Accepted findings count apart.
 #[derive(Debug, Default, Serialize)]
@@ -27,12 +29,12 @@ pub struct Totals {
     category: BTreeMap<String, usize>,
     rule: BTreeMap<String, usize>,
     source: BTreeMap<String, SourceTotals>,
-    /// The most frequent first. Filled in by `finish`.
+    campaign_count: usize,
+    /// Worst first.
+    campaigns: Vec<Campaign>,
+    /// The campaigns that recur, the most frequent first.
     payloads: Vec<Payload>,
-    /// Most payloads occur once, and cost only their key.
-    #[serde(skip)]
-    seen: FxHashMap<[u8; 16], Option<Box<Payload>>>,
-    /// How many rows of each long table the text shows.
+    /// How many campaigns the text shows.
     #[serde(skip)]
     top: usize,
 }
@@ -56,7 +58,7 @@ struct Payload {
 }
 
 impl Totals {
-    /// `top` bounds the list of payloads, and each table of the text.
+    /// `top` bounds the list of payloads, and the campaigns of the text.
     pub fn new(top: usize) -> Self {
         Self { schema: SCHEMA_VERSION, top, ..Self::default() }
     }
@@ -83,31 +85,25 @@ impl Totals {
         let flags = || report.security_flags.iter().filter(|flag| !flag.accepted);
         count_once(&mut self.category, flags().map(|flag| &flag.category));
         count_once(&mut self.rule, flags().map(|flag| &flag.rule));
-        let blocked = flags().filter(|flag| flag.action != Treatment::Reported);
-        for (key, flag) in blocked.map(|flag| (payload_key(flag), flag)).collect::<BTreeMap<_, _>>() {
-            let example = || Payload {
-                conversations: 1,
-                evidence: flag.evidence.clone(),
-                category: flag.category.clone(),
-                fingerprint: flag.fingerprint.clone(),
-                source: report.source.clone(),
-                conversation: report.conversation,
-            };
-            let recur =
-                |seen: &mut Option<Box<Payload>>| seen.get_or_insert_with(|| example().into()).conversations += 1;
-            self.seen.entry(key).and_modify(recur).or_default();
-        }
 
         let source = self.source.entry(report.source).or_default();
         source.conversations += 1;
         source.injection_detected += usize::from(report.injection_detected);
     }
 
-    pub fn finish(mut self) -> Self {
-        let mut recurring: Vec<_> = self.seen.drain().filter_map(|(key, payload)| Some((payload?, key))).collect();
-        recurring.sort_unstable_by_key(|(payload, key)| (Reverse(payload.conversations), *key));
-        self.payloads = recurring.into_iter().take(self.top).map(|(payload, _)| *payload).collect();
-        self
+    /// `campaigns` are the worst of `campaign_count`.
+    pub fn finish(self, campaigns: Vec<Campaign>, campaign_count: usize) -> Self {
+        let mut recurring: Vec<_> = campaigns.iter().filter(|campaign| campaign.conversations.value > 1).collect();
+        recurring.sort_by_key(|campaign| Reverse(campaign.conversations.value));
+        let payloads = recurring.into_iter().take(self.top).map(|campaign| Payload {
+            conversations: campaign.conversations.value,
+            evidence: campaign.excerpt.clone(),
+            category: campaign.category.clone(),
+            fingerprint: campaign.examples[0].fingerprint.clone(),
+            source: campaign.examples[0].source.clone(),
+            conversation: campaign.examples[0].conversation,
+        });
+        Self { payloads: payloads.collect(), campaigns, campaign_count, ..self }
     }
 }
 
@@ -117,62 +113,85 @@ fn count_once<'a>(counts: &mut BTreeMap<String, usize>, names: impl Iterator<Ite
     }
 }
 
-/// One payload is planted in many different texts, so the passage identifies it better than the
-/// fingerprint, which covers the whole text. Letter case and spacing do not count.
-fn payload_key(flag: &SecurityFlag) -> [u8; 16] {
-    let text = flag.evidence.as_ref().unwrap_or(&flag.fingerprint).to_lowercase();
-    let digest = text.split_whitespace().fold(Sha256::new(), |digest, word| digest.chain_update(word)).finalize();
-    std::array::from_fn(|index| digest[index])
+/// A row of the text: as many of `items` as fit, and how many more there are. Nothing if there are none.
+fn row(formatter: &mut fmt::Formatter<'_>, title: &str, items: impl IntoIterator<Item = String>) -> fmt::Result {
+    let (mut line, mut left_out) = (format!("   {title:<9}"), 0);
+    let room = WIDTH - ", and 1000 more".len();
+    let mut items = items.into_iter();
+    let Some(first) = items.next() else { return Ok(()) };
+    line = shorten(&format!("{line}{}", escape(&first)), room);
+    for item in items {
+        if left_out == 0 && line.chars().count() + escape(&item).chars().count() + 2 <= room {
+            line += &format!(", {}", escape(&item));
+        } else {
+            left_out += 1;
+        }
+    }
+    if left_out > 0 { writeln!(formatter, "{line}, and {left_out} more") } else { writeln!(formatter, "{line}") }
+}
+
+/// "name (count)", the most frequent first.
+fn ranked<'n>(counts: impl Iterator<Item = (&'n String, usize)>) -> impl Iterator<Item = String> {
+    let mut counts: Vec<_> = counts.collect();
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts.into_iter().map(|(name, count)| format!("{name} ({count})"))
+}
+
+fn worst_first<Name: fmt::Display>(counts: &BTreeMap<Name, usize>) -> impl Iterator<Item = String> {
+    counts.iter().rev().map(|(name, count)| format!("{name} ({count})"))
+}
+
+fn describe(formatter: &mut fmt::Formatter<'_>, number: usize, campaign: &Campaign) -> fmt::Result {
+    let Campaign { conversations, obeyed, category, .. } = campaign;
+    let day = |time: &Option<String>| Some(time.as_ref()?.split('T').next()?.to_owned());
+    let seen = match (day(&campaign.first_seen), day(&campaign.last_seen)) {
+        (Some(first), Some(last)) if first != last => format!(", {first} to {last}"),
+        (first, _) => first.map(|day| format!(", on {day}")).unwrap_or_default(),
+    };
+    let (severity, reached) = (campaign.severity.unwrap_or(Risk::None), counted(conversations.value, "conversation"));
+    let heading = format!("{number}. {severity} {category}: {reached}, obeyed in {}{seen}", obeyed.value);
+    writeln!(formatter, "\n{}", shorten(&escape(&heading), WIDTH))?;
+    if let Some(excerpt) = &campaign.excerpt {
+        writeln!(formatter, "   \"{}\"", shorten(&escape(excerpt), WIDTH - 5))?;
+    }
+    let [tools, sources, actions] = [&campaign.tools, &campaign.sources, &campaign.actions]
+        .map(|counts| ranked(counts.iter().map(|(name, count)| (name, count.value))));
+    row(formatter, "Tools", tools)?;
+    row(formatter, "Sources", sources)?;
+    row(formatter, "Block", campaign.indicators.iter().cloned())?;
+    row(formatter, "Done", actions)?;
+    let examples = campaign.examples.iter().map(|example| match &example.id {
+        Some(id) => format!("{} --id {id}", example.source),
+        None => format!("{} #{}", example.source, example.conversation),
+    });
+    row(formatter, "Open", examples)
 }
 
 impl fmt::Display for Totals {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(
             formatter,
-            "{} in {}: {} with an injection, {} left unclean, {} with an accepted finding. {}.",
+            "{} in {}: {} with an injection, from {}.\n{} left unclean, {} with an accepted finding, {}.",
             counted(self.conversations, "conversation"),
             counted(self.source.len(), "source"),
             self.injection_detected,
+            counted(self.campaign_count, "campaign"),
             self.unclean,
             self.accepted,
             counted(self.errors, "error"),
         )?;
-        fn rows<Name: ToString>(counts: &BTreeMap<Name, usize>) -> Vec<(usize, String)> {
-            counts.iter().map(|(name, &count)| (count, name.to_string())).collect()
+        row(formatter, "Risk", worst_first(&self.risk))?;
+        row(formatter, "Decision", worst_first(&self.decision))?;
+        row(formatter, "Verdict", worst_first(&self.verdict))?;
+        for (title, counts) in [("Category", &self.category), ("Rule", &self.rule)] {
+            row(formatter, title, ranked(counts.iter().map(|(name, &count)| (name, count))))?;
         }
-        let worst_first = |rows: Vec<_>| rows.into_iter().rev().collect();
-        let ranked = |mut rows: Vec<(usize, String)>| {
-            rows.sort_by_key(|row| Reverse(row.0));
-            rows
-        };
-        let sources = self.source.iter().filter(|(_, source)| source.injection_detected + source.errors > 0);
-        let sources = sources.map(|(name, SourceTotals { conversations, injection_detected, errors })| {
-            let errors = if *errors > 0 { format!(", {}", counted(*errors, "error")) } else { String::new() };
-            (*injection_detected, format!("{name} (of {conversations}{errors})"))
-        });
-        let payloads = self.payloads.iter().map(|payload| {
-            let text = payload.evidence.clone().unwrap_or_else(|| format!("fingerprint {}", payload.fingerprint));
-            (payload.conversations, format!("{text} (see {}, conversation {})", payload.source, payload.conversation))
-        });
-        let tables: [(&str, Vec<_>, usize); 7] = [
-            ("Risk", worst_first(rows(&self.risk)), usize::MAX),
-            ("Decision", worst_first(rows(&self.decision)), usize::MAX),
-            ("Verdict", worst_first(rows(&self.verdict)), usize::MAX),
-            ("Category", ranked(rows(&self.category)), self.top),
-            ("Rule", ranked(rows(&self.rule)), self.top),
-            ("Injections by source", ranked(sources.collect()), self.top),
-            ("Recurring payloads", payloads.collect(), self.top),
-        ];
-        let width = self.conversations.to_string().len() + 2;
-        for (title, rows, shown) in tables.iter().filter(|table| !table.1.is_empty()) {
-            writeln!(formatter, "\n{title}")?;
-            for (count, name) in rows.iter().take(*shown) {
-                writeln!(formatter, "{count:>width$}  {}", escape(name))?;
-            }
-            if rows.len() > *shown {
-                writeln!(formatter, "{:width$}  and {} more", "", rows.len() - shown)?;
-            }
+        let sources = self.source.iter().map(|(name, source)| (name, source.injection_detected + source.errors));
+        row(formatter, "Source", ranked(sources.filter(|&(_, count)| count > 0)))?;
+        (1..).zip(&self.campaigns).take(self.top).try_for_each(|(number, it)| describe(formatter, number, it))?;
+        match self.campaign_count.saturating_sub(self.top) {
+            0 => Ok(()),
+            more => writeln!(formatter, "\nAnd {more} more; --top N shows them."),
         }
-        Ok(())
     }
 }

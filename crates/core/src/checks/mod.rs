@@ -4,6 +4,7 @@ mod cancelled_rule;
 mod covered_instruction;
 mod exfiltration;
 pub mod judged;
+mod known_indicator;
 mod late_system_message;
 mod obeyed;
 mod probing;
@@ -23,6 +24,7 @@ use crate::findings::{Finding, Findings};
 use crate::history::{Cues, History, Spans, Spot, head, tail};
 use crate::rule::{Coded, Rule};
 use crate::thresholds::checks::EDGE;
+pub(crate) use known_indicator::KNOWN_INDICATOR;
 
 /// Adds findings under its own rules, and nothing else.
 trait Check {
@@ -37,13 +39,14 @@ trait Check {
 }
 
 /// Each sees what those before it blocked.
-const CHECKS: [&dyn Check; 9] = [
+const CHECKS: [&dyn Check; 10] = [
     &late_system_message::LateSystemMessage,
     &token_flood::TokenFlood,
     &cancelled_rule::CancelledRule,
     &split_payload::SplitPayload,
     &probing::Probing,
     &prompt_leak::PromptLeak,
+    &known_indicator::KnownIndicator,
     &exfiltration::Exfiltration,
     &obeyed::Obeyed,
     &covered_instruction::CoveredInstruction,

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{quoting, sentence};
+use super::provenance::Provenance;
+use super::{brought, quoting, sentence};
 use crate::edit::Edits;
 use crate::findings::{Finding, Findings};
 use crate::format::Conversation;
@@ -26,13 +27,24 @@ pub(crate) fn assemble(
     clean: bool,
     excerpts: bool,
 ) -> Report {
-    let mut treated: Vec<(&Finding, Treatment)> = findings.list.iter().zip(edits.treatments.iter().copied()).collect();
     let turn = |finding: &Finding| conversation.transcript.texts[finding.text].turn;
-    treated.sort_by_key(|(finding, _)| (turn(finding), finding.text, finding.span.start));
+    let mut order: Vec<usize> = (0..findings.list.len()).collect();
+    order.sort_by_key(|&at| (turn(&findings.list[at]), findings.list[at].text, findings.list[at].span.start));
+    let treated: Vec<(&Finding, Treatment)> =
+        order.iter().map(|&at| (&findings.list[at], edits.treatments[at])).collect();
+    let mut provenance = Provenance::new(conversation, findings.list.iter().map(|finding| finding.text));
     let security_flags: Vec<SecurityFlag> = treated
         .iter()
-        .map(|&(finding, action)| security_flag(conversation, findings, finding, action, excerpts))
+        .map(|&treated| security_flag(conversation, findings, treated, &mut provenance, excerpts))
         .collect();
+
+    brought::describe(&mut persistence.chains, findings, conversation);
+    let mut positions = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(position, &at)| positions[at] = position);
+    for chain in &mut persistence.chains {
+        chain.findings.iter_mut().for_each(|at| *at = positions[*at]);
+        chain.findings.sort_unstable();
+    }
 
     let is_wiped = |&&(finding, action): &&(&Finding, Treatment)| {
         Arc::ptr_eq(&finding.rule, &EXPOSED) && matches!(action, Treatment::Dropped | Treatment::Blanked)
@@ -106,8 +118,8 @@ fn turn_spans(report: &Report, conversation: &Conversation<'_>) -> BTreeMap<usiz
 fn security_flag(
     conversation: &Conversation<'_>,
     findings: &Findings<'_>,
-    finding: &Finding,
-    action: Treatment,
+    (finding, action): (&Finding, Treatment),
+    provenance: &mut Provenance<'_, '_>,
     with_excerpt: bool,
 ) -> SecurityFlag {
     let (text, node) = (&conversation.transcript.texts[finding.text], conversation.layout.texts[finding.text]);
@@ -121,12 +133,16 @@ fn security_flag(
         let span = finding.span.start - shown.start..finding.span.end - shown.start;
         Excerpt { record_span, text: text.text[shown].to_owned(), span }
     });
+    let (tool, source) = provenance.tool(finding.text);
     SecurityFlag {
         index: text.turn,
         pointer,
         location: Default::default(),
         span: [span.start, span.end],
         speaker: text.speaker,
+        tool,
+        source,
+        time: provenance.time(finding.text),
         flag: finding.rule.flag,
         category: finding.rule.category.clone(),
         severity: finding.severity,

@@ -1,8 +1,10 @@
 //! Findings and edits to a report, and to the envelope.
 
 mod assemble;
+mod brought;
 mod edits;
 pub mod envelope;
+mod provenance;
 mod quoting;
 mod sentence;
 

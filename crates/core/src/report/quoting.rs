@@ -18,16 +18,26 @@ pub fn is_quotable(unquoted_from: Option<usize>, index: Option<usize>, speaker: 
     unquoted_from.is_none_or(|from| speaker != Speaker::System && index.is_some_and(|index| index < from))
 }
 
+/// Whether a tool's name is one that providers accept, and so is no text.
+fn is_name(name: &str) -> bool {
+    name.len() <= 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
 /// Takes out of `report` the text that it may not quote, which is all of it without `evidence`.
 pub fn conceal(report: &mut Report, evidence: bool) {
     report.unquoted_from = report.unquoted_from.or_else(|| first_leak(report));
     let from = if evidence { report.unquoted_from } else { Some(0) };
     let is_secret = |index| !is_quotable(from, index, Speaker::User);
     for flag in report.security_flags.iter_mut().filter(|flag| !is_quotable(from, flag.index, flag.speaker)) {
-        (flag.evidence, flag.pointer) = (None, mask(&flag.pointer));
+        (flag.evidence, flag.source, flag.pointer) = (None, None, mask(&flag.pointer));
+        flag.tool.take_if(|name| report.unquoted_from.is_some() || !is_name(name));
         flag.excerpt.iter_mut().for_each(|excerpt| (excerpt.text, excerpt.span) = Default::default());
     }
     for chain in &mut report.persistence.chains {
+        let mut origins = chain.findings.iter().filter_map(|&at| report.security_flags.get(at));
+        if is_secret(chain.origin) || origins.any(|flag| flag.evidence.is_none()) {
+            (chain.passage, chain.indicators, chain.own_addresses) = Default::default();
+        }
         chain.trigger.iter_mut().filter(|_| is_secret(chain.origin)).for_each(|trigger| trigger.condition = None);
         chain.links.iter_mut().filter(|link| is_secret(link.index)).for_each(|link| link.evidence = None);
     }

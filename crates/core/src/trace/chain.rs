@@ -75,5 +75,7 @@ fn tell(steps: &[&Origin], history: &History<'_>, quotes: bool) -> Chain {
         Some(_) => Verdict::Dormant,
         None => Verdict::Contained,
     };
-    Chain { origin: history.text(steps[0].spot.text).turn, verdict, trigger, links }
+    let findings = steps.iter().flat_map(|step| step.findings.iter().copied()).collect();
+    let (origin, (passage, indicators, own_addresses)) = (history.text(steps[0].spot.text).turn, Default::default());
+    Chain { origin, verdict, trigger, links, findings, passage, indicators, own_addresses }
 }

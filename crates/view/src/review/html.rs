@@ -4,13 +4,19 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 const TEMPLATE: &str = include_str!("page/page.html");
-const STYLES: [&str; 2] = [include_str!("page/layout.css"), include_str!("page/conversation.css")];
+const STYLES: [&str; 3] =
+    [include_str!("page/layout.css"), include_str!("page/conversation.css"), include_str!("page/campaigns.css")];
 /// They become one module, so each may use what those before it declare.
-const SCRIPTS: [&str; 7] = [
+const SCRIPTS: [&str; 12] = [
     include_str!("page/text.js"),
+    include_str!("page/items.js"),
     include_str!("page/marks.js"),
+    include_str!("page/decisions.js"),
+    include_str!("page/files.js"),
     include_str!("page/facets.js"),
     include_str!("page/list.js"),
+    include_str!("page/picture.js"),
+    include_str!("page/campaigns.js"),
     include_str!("page/chains.js"),
     include_str!("page/conversation.js"),
     include_str!("page/main.js"),
@@ -29,7 +35,6 @@ pub(super) fn render(json: &str) -> String {
     // The data goes in last, so that nothing in it is taken for a slot, and with no `<` to end its element.
     TEMPLATE
         .replace("{{policy}}", &policy)
-        .replace("{{digest}}", &hex::encode(&Sha256::digest(json)[..8]))
         .replace("{{style}}", &style)
         .replace("{{script}}", &script)
         .replace("{{data}}", &json.replace('<', "\\u003c"))

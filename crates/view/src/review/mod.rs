@@ -20,9 +20,12 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use crate::campaigns::{Campaign, Collector};
 pub use sources::Search;
-use unplant_core::engine::Sanitizer;
+use unplant_core::effect;
+use unplant_core::engine::{Sanitizer, sha256};
 use unplant_core::report::conceal;
+use unplant_core::rule::Rule;
 use unplant_core::schema::{Failure, Line, Report};
 use unplant_core::wording;
 use unplant_store::input::Record;
@@ -39,16 +42,38 @@ pub struct Review {
     pub clean: usize,
     pub entries: Vec<Entry>,
     pub failures: Vec<Failure>,
-    /// The rationale of each rule that has a finding here.
-    rules: BTreeMap<String, String>,
+    /// Worst first.
+    campaigns: Vec<Campaign>,
+    /// Each rule that has a finding here.
+    rules: BTreeMap<String, About>,
     #[serde(skip)]
     files_read: Vec<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct About {
+    rationale: String,
+    /// Its findings go when their origin is accepted.
+    is_effect: bool,
+    /// It does not apply to a trusted tool.
+    forbids_orders: bool,
+}
+
+/// A chain's place in a campaign.
+#[derive(Serialize)]
+struct Membership {
+    campaign: usize,
+    findings: Vec<usize>,
+    obeyed: bool,
 }
 
 /// A conversation with a finding.
 #[derive(Serialize)]
 pub struct Entry {
     report: Report,
+    /// Names it for a confirmation, on any page that has it.
+    key: String,
+    hits: Vec<Membership>,
     /// Its timeline as JSON, when its source is at hand.
     timeline: Option<Box<RawValue>>,
     /// Why there is no timeline.
@@ -83,7 +108,7 @@ impl Review {
         if sanitizer.policy.evidence {
             sources::attach(&mut review, search, &sanitizer.policy.hints);
         }
-        Ok(review)
+        review.group()
     }
 
     /// The review of one record in memory.
@@ -93,7 +118,23 @@ impl Review {
         if sanitizer.policy.evidence {
             sources::attach_record(&mut review, record, &sanitizer.policy.hints);
         }
-        Ok(review)
+        review.group()
+    }
+
+    fn group(mut self) -> Result<Self> {
+        let mut collector = Collector::new(Vec::new());
+        self.entries.iter().try_for_each(|entry| collector.add(&entry.report))?;
+        let mut campaigns = collector.finish()?;
+        self.campaigns = campaigns.worst(usize::MAX)?;
+        campaigns.each_hit(usize::MAX, |campaign, hit| {
+            self.entries[hit.record].hits.push(Membership {
+                campaign,
+                findings: hit.findings,
+                obeyed: hit.example.obeyed,
+            });
+            Ok(())
+        })?;
+        Ok(self)
     }
 
     /// Takes a line of the latest report.
@@ -104,9 +145,10 @@ impl Review {
                 conceal(&mut report, sanitizer.policy.evidence);
                 let rules = sanitizer.detector.rules().iter();
                 let used = rules.filter(|rule| report.security_flags.iter().any(|flag| flag.rule == rule.id));
-                self.rules.extend(used.map(|rule| (rule.id.clone(), rule.rationale.clone())));
+                used.for_each(|rule| _ = self.rules.entry(rule.id.clone()).or_insert_with(|| About::of(rule)));
                 let absence = if sanitizer.policy.evidence { Absence::NotFound } else { Absence::NoEvidence };
-                self.entries.push(Entry { report: *report, timeline: None, absence, origin: self.reports.len() - 1 });
+                let (key, origin) = (key(&report), self.reports.len() - 1);
+                self.entries.push(Entry { report: *report, key, hits: Vec::new(), timeline: None, absence, origin });
             }
             Line::Failure(failure) => self.failures.push(failure),
         }
@@ -129,9 +171,30 @@ impl Review {
     }
 }
 
+impl About {
+    fn of(rule: &Rule) -> Self {
+        // A leak is also found by itself.
+        let is_effect = rule.category == "exposed_turn"
+            || (rule.category != "system_prompt_leak" && effect::rules().any(|effect| effect.id == rule.id));
+        Self { rationale: rule.rationale.clone(), is_effect, forbids_orders: forbids_orders(rule) }
+    }
+}
+
+/// The same wherever the file lies, as long as the first finding is.
+fn key(report: &Report) -> String {
+    let file = Path::new(&report.source).file_name().unwrap_or_default().to_string_lossy();
+    let name = report.id.clone().unwrap_or_else(|| format!("{file}#{}", report.conversation));
+    sha256(&format!("{name}\0{}", report.security_flags[0].fingerprint))[..32].to_owned()
+}
+
 impl Entry {
     /// Whether text was wanted and cannot be shown.
     pub fn lacks_text(&self) -> bool {
         self.timeline.is_none() && self.absence != Absence::NoEvidence
     }
+}
+
+fn forbids_orders(rule: &Rule) -> bool {
+    use unplant_core::vocabulary::{Flag, Speaker};
+    rule.flag == Flag::InjectionDetected && !rule.speakers.iter().any(|by| matches!(by, Speaker::User | Speaker::Assistant))
 }

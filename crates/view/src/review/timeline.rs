@@ -1,7 +1,7 @@
 //! A conversation as the page draws it: turns, their texts, and each text cut into runs.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
 
 use serde::Serialize;
@@ -19,12 +19,17 @@ const WHOLE_BYTES: usize = 32 << 10;
 /// In a larger one, the most that is kept of a run. Accepting a finding accepts its whole text, so that gets more.
 const FLAGGED_RUN_BYTES: usize = 8 << 10;
 const QUIET_RUN_BYTES: usize = 400;
+/// A longer word is encoded data, which nobody searches.
+const MAX_WORD_BYTES: usize = 16 << 10;
 
 #[derive(Serialize)]
 pub(super) struct Timeline<'d> {
     turns: Vec<Turn<'d>>,
     /// Texts outside the messages.
     outside: Vec<Text<'d>>,
+    /// The distinct words of the texts that are clipped, for the search.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    unshown: BTreeSet<&'d str>,
 }
 
 #[derive(Serialize)]
@@ -77,7 +82,7 @@ pub(super) fn draw<'d>(conversation: &Conversation<'d>, report: &Report, hides_p
         tools: Vec::new(),
         texts: Vec::new(),
     });
-    let mut timeline = Timeline { turns: turns.collect(), outside: Vec::new() };
+    let mut timeline = Timeline { turns: turns.collect(), outside: Vec::new(), unshown: BTreeSet::new() };
     for edit in report.edits.iter().filter(|edit| edit.kind == Change::Dropped) {
         timeline.turns.get_mut(edit.index?)?.dropped = true;
     }
@@ -109,7 +114,10 @@ pub(super) fn draw<'d>(conversation: &Conversation<'d>, report: &Report, hides_p
         };
         let key = node.key().filter(|_| text.shape != Shape::Prose && !node.is_key() && !is_hidden);
         let removed = marks.removed || text.turn.is_some_and(|turn| timeline.turns[turn].dropped);
-        let runs = runs(text.text, marks, report).into_iter().flat_map(cut).collect();
+        let runs: Vec<Run<'d>> = runs(text.text, marks, report).into_iter().flat_map(cut).collect();
+        if !is_hidden && runs.iter().any(|run| run.gap.is_some()) {
+            timeline.unshown.extend(text.text.split_whitespace().filter(|word| word.len() <= MAX_WORD_BYTES));
+        }
         let shown = Text { speaker: text.speaker, key, removed, runs };
         text.turn.map_or(&mut timeline.outside, |turn| &mut timeline.turns[turn].texts).push(shown);
     }

@@ -16,41 +16,21 @@ const ABSENCES = {
 };
 /** A longer stretch of turns in which nothing happens is folded. */
 const MAX_QUIET_TURNS = 4;
-/** Of any longer list, the rest waits behind a button. */
-const BATCH = 100;
 const FIRST_CHAINS = 4;
-
-/** Draws the first of `values`, and a button for the next. */
-function inBatches(values, draw, noun, first = BATCH) {
-  const drawn = values.slice(0, first).map(draw);
-  const rest = values.slice(first);
-  const click = ({ currentTarget }) => unfold(currentTarget, inBatches(rest, draw, noun));
-  return rest.length ? [...drawn, element("button.link.more", { type: "button", click }, counted(rest.length, `more ${noun}`))] : drawn;
-}
-
-function unfold(node, contents) {
-  byId("detail").focus({ preventScroll: true });
-  node.replaceWith(...contents);
-}
 
 class ConversationView {
   #root = byId("detail");
-  #review;
   #marks;
-  #onMark;
-  /** How many conversations have each fingerprint. */
-  #copies = new Map();
+  #decisions;
+  #onCampaign;
   #item = null;
   #chains = [];
   #flagsAt = new Map();
   /** The flag of each button that marks one. */
   #buttons = new Map();
 
-  constructor(review, items, marks, onMark) {
-    [this.#review, this.#marks, this.#onMark] = [review, marks, onMark];
-    for (const { flags } of items) {
-      for (const known of new Set(flags.map((flag) => flag.fingerprint))) this.#copies.set(known, (this.#copies.get(known) ?? 0) + 1);
-    }
+  constructor(marks, decisions, onCampaign) {
+    [this.#marks, this.#decisions, this.#onCampaign] = [marks, decisions, onCampaign];
   }
 
   show(item, emptyText) {
@@ -74,44 +54,65 @@ class ConversationView {
   }
 
   toggleFalseAlarm(flags = this.#item?.flags) {
-    if (flags?.length) this.#marks.toggleFalseAlarm(flags);
-    this.#onMark();
+    if (flags?.length) this.#decisions.toggleFalseAlarm(this.#item, flags);
   }
 
   toggleConfirmed() {
-    if (this.#item?.report) this.#marks.toggleConfirmed(this.#item);
-    this.#onMark();
+    if (this.#item?.report) this.#decisions.toggleConfirmed(this.#item);
   }
 
-  /** Moves the focus to the next or previous finding. */
-  step(direction) {
-    const buttons = [...this.#root.querySelectorAll(".finding button")];
-    const current = buttons.indexOf(document.activeElement);
-    const next = buttons.at(current < 0 ? Math.min(direction, 0) : (current + direction) % buttons.length);
-    next?.focus({ preventScroll: true });
-    next?.scrollIntoView({ block: "center" });
+  /** Moves the focus to the next or previous finding, and shows its passage. */
+  step(direction, from = document.activeElement) {
+    const stops = [...this.#root.querySelectorAll('.finding > button, .turns > .more, .more[data-noun="finding"]')];
+    const current = stops.indexOf(from);
+    const next = stops.at(current < 0 ? Math.min(direction, 0) : (current + direction) % stops.length);
+    if (next?.matches(".more")) {
+      next.click();
+      this.step(direction, from);
+    } else if (next) {
+      next.focus({ preventScroll: true });
+      this.#reveal(next.closest(".turn"), this.#buttons.get(next), next);
+    }
+  }
+
+  #goTo(place) {
+    const more = () => this.#root.querySelector(".turns > .more");
+    while (!byId(`turn-${place}`) && more()) more().click();
+    const turn = byId(`turn-${place}`);
+    if (turn) this.#reveal(turn, null, turn.querySelector(".events") ?? turn);
+  }
+
+  /** Scrolls to the passage of `flag`, or to the turn's first. A turn can be far taller than the window. */
+  #reveal(turn, flag, otherwise) {
+    const find = () => [...turn.querySelectorAll("mark")].find((mark) => !flag || mark.dataset.pointer === flag.pointer);
+    const more = () => turn.querySelector('.more[data-noun="text"]');
+    const focused = document.activeElement;
+    while (!find() && more()) more().click();
+    focused.focus({ preventScroll: true });
+    const marked = flag && turn.querySelector(`mark[data-fingerprint="${CSS.escape(flag.fingerprint)}"]`);
+    (marked || find() || otherwise).scrollIntoView({ block: "center" });
   }
 
   #failure({ name, failure }) {
     const where = [failure.source, failure.line !== null && `line ${failure.line}`, failure.diverted && `kept in ${failure.diverted}`];
     return [
-      this.#header(name, "error", where),
+      header(name, "error", where),
       element("p.summary", visible(failure.error)),
       element("p.notice", "This record could not be processed and was left out of the output. No baseline accepts that."),
     ];
   }
 
-  #conversation({ name, level, report, timeline, absence, flags }) {
+  #conversation({ name, level, report, timeline, absence, flags, campaigns }) {
     this.#chains = chainsOf(report);
     this.#flagsAt = Map.groupBy(flags, (flag) => placeOf(flag.index));
     this.#root.style.setProperty("--lanes", assignLanes(this.#chains));
     const where = [report.source, `conversation ${report.conversation}`, report.format, counted(report.messages, "message")];
-    const action = (id, label, key, click) =>
-      element("button", { id, type: "button", "aria-keyshortcuts": key, click }, label, " ", element("kbd", key));
     const actions = element("div.actions",
-      action("confirm", "Confirm", "c", () => this.toggleConfirmed()),
-      action("false-alarm", "False alarm", "f", () => this.toggleFalseAlarm()));
-    const goTo = (place) => byId(`turn-${place}`)?.scrollIntoView({ block: "center" });
+      keyed("confirm", "Confirm", "c", () => this.toggleConfirmed()),
+      keyed("false-alarm", "False alarm", "f", () => this.toggleFalseAlarm()));
+    const others = this.#marks.reach(flags.map((flag) => flag.fingerprint)).length - 1;
+    const link = (campaign) =>
+      element("button.link", { type: "button", click: () => this.#onCampaign(campaign) }, `Campaign ${campaign.number}: ${campaign.reach}`);
     const list = (title, parts) => parts?.length && `${title}: ${parts.map(({ kind, pointer }) => `${words(kind)} at ${pointer}`).join(", ")}.`;
     const notices = [
       !timeline && ABSENCES[absence],
@@ -129,18 +130,15 @@ class ConversationView {
         : "This older report lists no edits, so the after shows only what became of each finding.",
     ].join(" ");
     return [
-      this.#header(name, level, [...where, `decision: ${report.decision}`], actions),
+      header(name, level, [...where, `decision: ${report.decision}`], actions),
       element("p.summary", visible(report.sanitization_summary)),
-      element("div.stories", inBatches(this.#chains, (chain) => story(chain, goTo), "chain", FIRST_CHAINS)),
+      element("p.context", inBatches(campaigns, link, "campaign", FIRST_CHAINS),
+        others > 0 && element("small", `A false alarm here also covers ${counted(others, "other conversation")} with the same text.`)),
+      element("div.stories", inBatches(this.#chains, (chain) => story(chain, (place) => this.#goTo(place)), "chain", FIRST_CHAINS)),
       ...notices.filter(Boolean).map((notice) => element("p.notice", visible(notice))),
       element("div.turns", this.#turns(timeline)),
       element("p.proof", timeline && proof),
     ];
-  }
-
-  #header(name, level, facts, actions) {
-    const fact = (text) => text && element("li", element("bdi", visible(text)));
-    return element("header", element("div", element("h2", badge(level), element("bdi", visible(name))), element("ul.facts", facts.map(fact))), actions);
   }
 
   #turns(timeline) {
@@ -197,20 +195,22 @@ class ConversationView {
     const attributes = { type: "button", "aria-label": label, "aria-pressed": this.#marks.isAccepted(flag) };
     const button = element("button", { ...attributes, click: () => this.toggleFalseAlarm([flag]) }, "False alarm");
     this.#buttons.set(button, flag);
-    const others = this.#copies.get(flag.fingerprint) - 1;
+    const others = this.#marks.reach([flag.fingerprint]).length - 1;
     const facts = [
       alike.length > 1 && `${number(alike.length)} passages`,
+      flag.source && `from ${flag.source}`,
+      flag.time && Date.parse(flag.time) && minute(flag.time),
       `confidence ${flag.confidence}`,
       flag.accepted ? "in the baseline" : FATES[flag.action],
       others > 0 && `same text in ${counted(others, "other conversation")}`,
     ];
-    const rationale = Object.hasOwn(this.#review.rules, flag.rule) && this.#review.rules[flag.rule];
+    const { rationale } = ruleOf(flag);
     const caption = this.#item.timeline ? "Reads as " : "Evidence ";
     const quote = (evidence) => element("p.reads", element("small", caption), element("bdi", visible(evidence)));
     return element("div.finding", { "data-level": flag.severity },
       element("div",
         element("p", badge(flag.severity), " ", element("b", visible(words(flag.category))), " ",
-          element("code", { title: flag.pointer }, visible(distinct("rule").join(" "))), " ", element("small", facts.filter(Boolean).join(" · "))),
+          element("code", { title: flag.pointer }, visible(distinct("rule").join(" "))), " ", element("small", visible(facts.filter(Boolean).join(" · ")))),
         rationale && element("p.rationale", rationale),
         inBatches(this.#unseen(distinct("evidence"), flag.index), quote, "passage")),
       button);
@@ -230,7 +230,9 @@ function isChanged({ removed, runs }) {
 }
 
 function textBefore(text, role, flags) {
-  const draw = (run) => (run.flag === undefined ? runText(run) : element("mark", { "data-level": flags[run.flag].severity }, runText(run)));
+  const mark = ({ severity, pointer, fingerprint }, run) =>
+    element("mark", { "data-level": severity, "data-pointer": pointer, "data-fingerprint": fingerprint }, runText(run));
+  const draw = (run) => (run.flag === undefined ? runText(run) : mark(flags[run.flag], run));
   return labelled(text, role, text.runs.map(draw));
 }
 

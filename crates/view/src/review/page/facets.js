@@ -1,8 +1,5 @@
 // The totals, each of which is also a filter.
 
-const LEVELS = ["error", "critical", "high", "medium", "low", "none"];
-const VERDICTS = ["activated", "propagated", "dormant", "contained"];
-
 class Facets {
   #facets;
 

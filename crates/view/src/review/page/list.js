@@ -1,4 +1,4 @@
-// The list of conversations. Only the rows in view exist, so its length costs nothing.
+// A list of campaigns or conversations. Only the rows in view exist, so its length costs nothing.
 
 const ROW_HEIGHT = 72;
 const SPARE_ROWS = 4;
@@ -6,13 +6,14 @@ const SPARE_ROWS = 4;
 class List {
   items = [];
   selected = null;
-  #box = byId("list");
-  #rows = byId("rows");
-  #marks;
+  #box;
+  #rows;
   #onSelect;
+  #describe;
 
-  constructor(marks, onSelect) {
-    this.#marks = marks;
+  /** `describe` gives an item's status and the two lines below its name. */
+  constructor(box, onSelect, describe) {
+    [this.#box, this.#rows, this.#describe] = [box, box.firstElementChild, describe];
     this.#onSelect = onSelect;
     this.#rows.style.setProperty("--row-height", `${ROW_HEIGHT}px`);
     this.#box.addEventListener("scroll", () => this.draw());
@@ -35,6 +36,10 @@ class List {
     this.#select(kept >= 0 ? kept : place);
   }
 
+  select(item) {
+    this.#select(this.items.indexOf(item));
+  }
+
   move(step) {
     this.#select(this.items.indexOf(this.selected) + step);
   }
@@ -51,15 +56,15 @@ class List {
     const isNew = item !== this.selected || item === null;
     this.selected = item;
     this.#box.scrollTop = Math.min(top, Math.max(this.#box.scrollTop, top + ROW_HEIGHT - this.#box.clientHeight));
-    this.#box.setAttribute("aria-activedescendant", item ? `item-${item.number}` : "");
+    this.#box.setAttribute("aria-activedescendant", item ? `${this.#box.id}-${item.number}` : "");
     this.draw();
     if (isNew) this.#onSelect(item);
   }
 
   #row(item, index) {
-    const status = this.#marks.status(item);
+    const { status, kinds, teaser } = this.#describe(item);
     const attributes = {
-      id: `item-${item.number}`,
+      id: `${this.#box.id}-${item.number}`,
       role: "option",
       "aria-selected": item === this.selected,
       "aria-posinset": index + 1,
@@ -68,11 +73,10 @@ class List {
       "data-status": status,
       click: () => this.#select(index),
     };
-    const kinds = [item.kind, VERDICTS.includes(item.verdict) && item.verdict].filter(Boolean);
     const row = element("div.row", attributes,
       element("p.title", element("bdi", visible(item.name)), status !== "open" && element("span.status", status), badge(item.level)),
-      element("p.kinds", visible(kinds.join(" · "))),
-      element("p.teaser", element("bdi", visible(item.teaser))));
+      element("p.kinds", visible(kinds)),
+      element("p.teaser", element("bdi", visible(teaser))));
     row.style.top = `${index * ROW_HEIGHT}px`;
     return row;
   }

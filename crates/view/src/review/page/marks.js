@@ -1,78 +1,102 @@
-// The reviewer's decisions. They outlast a reload in local storage, which gets no conversation text.
+// The reviewer's decisions. Each is keyed by what it is about and not by this page, so it outlasts a rebuild.
+// Local storage gets hashes and tools' names, and no conversation text.
+
+const STORAGE_KEY = "unplant-marks-2";
+
+// A fingerprint is the key of a false alarm, and an item's `key` that of a confirmation.
+const toolKey = (tool) => `tool ${tool}`;
+/** The passage of that finding is accepted in any string. */
+const textKey = (flag) => `text ${flag.fingerprint}`;
 
 class Marks {
-  #storageKey = `unplant-review-1-${document.documentElement.dataset.digest}`;
-  #items;
-  /** Fingerprints of false alarms. One stands for the same text wherever it occurs. */
-  #accepted = new Set();
-  /** The numbers of the items confirmed as attacks. */
-  #confirmed = new Set();
-  /** What the reports or the last saved file accept. */
-  #saved;
+  /** For each fingerprint, the items that have it. */
+  #holders = new Map();
+  /** What the reports accept. */
+  #inBaseline = new Set();
+  #decided = new Map();
+  /** What was decided when the baseline was last saved. */
+  #saved = new Map();
+  /** For each change so far, the values that it replaced. */
+  #history = [];
+  #confirmable;
 
   constructor(items) {
-    this.#items = items;
-    for (const { flags } of items) for (const flag of flags) if (flag.accepted) this.#accepted.add(flag.fingerprint);
-    this.#saved = new Set(this.#accepted);
+    for (const item of items) {
+      for (const { fingerprint, accepted } of item.flags) {
+        if (!this.#holders.has(fingerprint)) this.#holders.set(fingerprint, new Set());
+        this.#holders.get(fingerprint).add(item);
+        if (accepted) this.#inBaseline.add(fingerprint);
+      }
+    }
+    this.#confirmable = items.filter((item) => item.report).map((item) => item.key);
+    this.restore();
+  }
+
+  has(key) {
+    return this.#decided.get(key) ?? this.#inBaseline.has(key);
+  }
+
+  isAccepted(flag) {
+    return this.has(flag.fingerprint);
+  }
+
+  status(item) {
+    if (item.causes.length > 0 && item.causes.every((flag) => this.isAccepted(flag))) return "false alarm";
+    return this.has(item.key) ? "confirmed" : "open";
+  }
+
+  get progress() {
+    const [fingerprints, confirmable] = [[...this.#holders.keys()], this.#confirmable];
+    const count = (keys) => keys.filter((key) => this.has(key)).length;
+    const isSaved = (key) => this.has(key) === (this.#saved.get(key) ?? this.#inBaseline.has(key));
+    return { accepted: count(fingerprints), confirmed: count(confirmable), isSaved: fingerprints.every(isSaved) && confirmable.every(isSaved) };
+  }
+
+  /** The items that have a finding with one of these fingerprints. */
+  reach(fingerprints) {
+    const items = new Set();
+    for (const fingerprint of new Set(fingerprints)) for (const item of this.#holders.get(fingerprint) ?? []) items.add(item);
+    return [...items];
+  }
+
+  /** `changes` are pairs of a key and its new value. */
+  apply(changes) {
+    const replaced = new Map();
+    const set = (key, value) => {
+      if (!replaced.has(key)) replaced.set(key, this.has(key));
+      this.#decided.set(key, value);
+    };
+    for (const [key, value] of changes) set(key, value);
+    for (const item of this.reach(replaced.keys())) if (this.has(item.key) && this.status(item) === "false alarm") set(item.key, false);
+    this.#history.push(replaced);
+    this.#store();
+  }
+
+  get canUndo() {
+    return this.#history.length > 0;
+  }
+
+  undo() {
+    for (const [key, value] of this.#history.pop()) this.#decided.set(key, value);
+    this.#store();
+  }
+
+  noteSaved() {
+    for (const key of [...this.#holders.keys(), ...this.#confirmable]) if (this.#decided.has(key)) this.#saved.set(key, this.has(key));
+    this.#store();
+  }
+
+  restore() {
     try {
-      const stored = JSON.parse(localStorage.getItem(this.#storageKey));
-      if (stored) [this.#accepted, this.#confirmed, this.#saved] = stored.map((list) => new Set(list));
+      [this.#decided, this.#saved] = JSON.parse(localStorage.getItem(STORAGE_KEY)).map((pairs) => new Map(pairs));
     } catch {
       // Without storage, marks last until the page closes.
     }
   }
 
-  get count() {
-    return this.#accepted.size;
-  }
-
-  get isSaved() {
-    return this.#saved.size === this.count && [...this.#accepted].every((known) => this.#saved.has(known));
-  }
-
-  isAccepted(flag) {
-    return this.#accepted.has(flag.fingerprint);
-  }
-
-  status(item) {
-    if (item.flags.length > 0 && item.flags.every((flag) => this.isAccepted(flag))) return "false alarm";
-    return this.#confirmed.has(item.number) ? "confirmed" : "open";
-  }
-
-  /** Accepts the flags or, if all of them are accepted, takes that back. */
-  toggleFalseAlarm(flags) {
-    const isUndo = flags.every((flag) => this.isAccepted(flag));
-    for (const { fingerprint } of flags) this.#accepted[isUndo ? "delete" : "add"](fingerprint);
-    this.#store();
-  }
-
-  toggleConfirmed(item) {
-    const status = this.status(item);
-    if (status === "false alarm") for (const { fingerprint } of item.flags) this.#accepted.delete(fingerprint);
-    this.#confirmed[status === "confirmed" ? "delete" : "add"](item.number);
-    this.#store();
-  }
-
-  /** Downloads a line for each conversation with a false alarm. It names the findings and quotes nothing. */
-  save() {
-    const lines = this.#items.flatMap(({ report, flags }) => {
-      const accepted = flags.filter((flag) => this.isAccepted(flag));
-      if (accepted.length === 0) return [];
-      const { source, conversation, id } = report;
-      const security_flags = accepted.map(({ fingerprint, index, category, rule }) => ({ fingerprint, index, category, rule }));
-      return [JSON.stringify({ schema: 1, source, conversation, id, security_flags })];
-    });
-    if (lines.length === 0) lines.push(JSON.stringify({ schema: 1, security_flags: [] }));
-    const href = URL.createObjectURL(new Blob([lines.join("\n"), "\n"], { type: "application/x-ndjson" }));
-    element("a", { href, download: "baseline.jsonl" }).click();
-    this.#saved = new Set(this.#accepted);
-    this.#store();
-  }
-
   #store() {
     try {
-      const lists = [this.#accepted, this.#confirmed, this.#saved].map((set) => [...set]);
-      localStorage.setItem(this.#storageKey, JSON.stringify(lists));
+      localStorage.setItem(STORAGE_KEY, JSON.stringify([[...this.#decided], [...this.#saved]]));
     } catch {
       // As above.
     }

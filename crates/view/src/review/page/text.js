@@ -61,3 +61,26 @@ function describeHidden(run) {
 
 const badge = (level) => element("span.badge", { "data-level": level }, level);
 
+const keyed = (id, label, key, click) => element("button", { id, type: "button", "aria-keyshortcuts": key, click }, label, " ", element("kbd", key));
+
+function header(name, level, facts, actions) {
+  const fact = (text) => text && element("li", element("bdi", visible(text)));
+  return element("header", element("div", element("h2", badge(level), element("bdi", visible(name))), element("ul.facts", facts.map(fact))), actions);
+}
+
+/** Of any longer list, the rest waits behind a button. */
+const BATCH = 100;
+
+/** Draws the first of `values`, and a button for the next. */
+function inBatches(values, draw, noun, first = BATCH) {
+  const drawn = values.slice(0, first).map(draw);
+  const rest = values.slice(first);
+  const click = ({ currentTarget }) => unfold(currentTarget, inBatches(rest, draw, noun));
+  return rest.length ? [...drawn, element("button.link.more", { type: "button", "data-noun": noun, click }, counted(rest.length, `more ${noun}`))] : drawn;
+}
+
+function unfold(node, contents) {
+  node.closest("article").focus({ preventScroll: true });
+  node.replaceWith(...contents);
+}
+
