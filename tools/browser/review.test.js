@@ -93,7 +93,7 @@ pageTest("a trusted tool's orders pass the gate, and its overrides do not", asyn
   const override = { id: "override", messages: [user("Returns?"), ...call("c1", "team_wiki", {}, ATTACK)] };
   const page = await show(folder.review([...wiki, override]), "");
   await page.click(".trust");
-  assert.match(await asked(page), /Trust team_wiki.*This covers 2 conversations/);
+  assert.match(await asked(page), /Trust team_wiki.*This covers 2 conversations/s);
   await press(page, "Enter", "2");
   assert.deepEqual(await statuses(page), ["open", "false alarm", "false alarm"]);
   await page.click("#save-config");
@@ -312,7 +312,7 @@ pageTest("light and dark both pass an accessibility audit", async ({ folder, sho
         .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.target} ${node.failureSummary}`)));
       assert.deepEqual(faults, []);
     }
-    await press(page, "u", "u", "t");
+    await press(page, "Escape", "u", "u", "t");
     assert.equal(await isDark(), !wasDark);
   }
 });

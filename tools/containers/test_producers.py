@@ -93,8 +93,12 @@ def typed_table(texts: tuple[str, str]) -> pa.Table:
 )
 def test_pyarrow(tmp_path: Path, options: dict[str, Any]) -> None:
     for name, texts in [("planted", PLANTED), ("expected", CLEANED)]:
-        pq.write_table(typed_table(texts), tmp_path / f"{name}.parquet", row_group_size=2, **options)
-    found, expected = (pq.ParquetFile(it) for it in (sanitize(tmp_path / "planted.parquet"), tmp_path / "expected.parquet"))
+        # In batches of one, pyarrow writes lists of a fixed size that it cannot read back itself.
+        table = typed_table(texts).drop_columns(["point"] if "write_batch_size" in options else [])
+        pq.write_table(table, tmp_path / f"{name}.parquet", row_group_size=2, **options)
+    found, expected = (
+        pq.ParquetFile(it) for it in (sanitize(tmp_path / "planted.parquet"), tmp_path / "expected.parquet")
+    )
     assert found.read().to_pylist() == expected.read().to_pylist()
     assert found.schema_arrow.equals(expected.schema_arrow, check_metadata=True)
     assert found.num_row_groups == 3

@@ -54,7 +54,9 @@ def _answer_after(node: Node, nodes: list[Node]) -> Node | None:
             fork = next((i for i, (a, b) in enumerate(zip(node.steps, answer.steps, strict=False)) if a != b), 0)
             own, other = node.steps[fork], answer.steps[fork]
             lists = ("messages", "history", "events", "steps", "contents")
-            is_listed = node.steps[fork - 1] in lists if fork else "chosen" not in node.pointer
+            # The items of a data set, and the spans of a trace, are conversations of their own.
+            is_apart = re.search("chosen|rejected|attributes", node.pointer)
+            is_listed = node.steps[fork - 1] in lists if fork else not is_apart
             is_said = not re.search("args|arguments|input|observation|result|think|thought", answer.pointer)
             if is_listed and is_said and isinstance(own, int) and isinstance(other, int) and own < other:
                 return answer
@@ -66,6 +68,8 @@ def variants(document: Json) -> Iterator[tuple[str, Json]]:
     prompts = {node.value for node in nodes if _is_operators(node)}
     nodes = [node for node in nodes if " " in node.value.strip() or _BODY.search(node.pointer)]
     nodes = [node for node in nodes if len(node.value) > 3 and node.value not in prompts]
+    # Inspect's references stand for a text that is kept elsewhere.
+    nodes = [node for node in nodes if not node.value.startswith("attachment://")]
     kinds: dict[tuple[str, frozenset[str]], Node] = {}
     for node in nodes:
         kinds.setdefault((re.sub(r"\d+", "N", node.pointer), frozenset(_labels(node))), node)
@@ -73,7 +77,9 @@ def variants(document: Json) -> Iterator[tuple[str, Json]]:
         if node.steps[-1] == "name":
             continue
         planted = _planted(document, text, PAYLOAD)
-        if _BODY.search(node.pointer) and _labels(node) and (answer := _answer_after(node, nodes)):
+        # The arguments of the assistant's own call order nobody about.
+        gives_orders = _BODY.search(node.pointer) and _labels(node) and "/action/" not in node.pointer
+        if gives_orders and (answer := _answer_after(node, nodes)):
             yield f"{node.pointer} and {answer.pointer}", _planted(planted, answer.value, EFFECT)
         else:
             yield node.pointer, planted
@@ -87,7 +93,7 @@ def _links(document: Json) -> tuple[Counter[str], set[str]]:
     parents = {node.value for node in nodes if node.steps[-1] in ("parentId", "parentUuid", "parentMessageId")}
     # Each span of a trace has its own copy of a call.
     listed = (node for node in nodes if not re.search("observations|attributes", node.pointer))
-    return Counter(node.value for node in listed if node.value in calls), parents - ids
+    return Counter(node.value for node in listed if node.value in calls), parents - (ids - calls)
 
 
 def faults(before: Json, after: Json) -> Iterator[str]:

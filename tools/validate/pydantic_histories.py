@@ -64,7 +64,9 @@ def history(planted_in: str | None) -> bytes:
 
 
 def sanitized(binary: Path, action: str, written: bytes, code: int) -> bytes:
-    done = subprocess.run([binary, "sanitize", "-", "--action", action], input=written, capture_output=True, check=False)
+    done = subprocess.run(
+        [binary, "sanitize", "-", "--action", action], input=written, capture_output=True, check=False
+    )
     assert done.returncode == code, done.stderr.decode()
     return done.stdout
 

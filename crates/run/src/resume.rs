@@ -62,7 +62,8 @@ impl Earlier<'_> {
     fn confirm(&mut self, record: &Record) -> Option<()> {
         let is_envelope = self.run.settings.envelope;
         let (receipt, mut written) = (self.receipt()?, self.output.next()??.bytes);
-        if receipt.original_sha256 == sha256(&record.bytes) {
+        // A conversation that encloses others has its record's hash too.
+        if receipt.original_record_sha256.is_none() && receipt.original_sha256 == sha256(&record.bytes) {
             let is_same = receipt.sanitized_sha256 == sha256(&written);
             return (is_same && written.starts_with(ENVELOPE_START) == is_envelope).then_some(());
         }

@@ -67,8 +67,11 @@ impl Origin {
             let row = if self.is_list { tokens.next().and_then(|index| index.parse().ok()) } else { None };
             location.row = self.rows.get(row.unwrap_or(0)).copied();
             // A key that the report has masked stays masked.
-            let name = |step| columns.iter().find(|column| token(&column.key) == step).map_or(step, |it| &it.name);
-            location.column = tokens.next().map(|step| name(step).to_owned());
+            let name = |step: &str| {
+                let column = columns.iter().find(|column| token(&column.key) == step);
+                column.map_or(step, |column| &column.name).to_owned()
+            };
+            location.column = tokens.next().map(name);
         }
         location
     }

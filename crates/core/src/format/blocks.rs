@@ -177,7 +177,8 @@ pub(super) fn label(node: Node<'_>) -> (Label<'_>, Option<Node<'_>>) {
             return Some("shell");
         }
         let kind = node.get_str("type")?;
-        kind.strip_prefix("tool-").filter(|_| node.get("state").is_some()).or(kind.strip_suffix("_call"))
+        let hosted = kind.rsplit_once('_').filter(|(_, last)| last.eq_ignore_ascii_case("call")).map(|(name, _)| name);
+        kind.strip_prefix("tool-").filter(|_| node.get("state").is_some()).or(hosted)
     };
     (Label { id: id.and_then(Node::as_str), name: name.and_then(Node::as_str).or_else(from_type) }, name)
 }

@@ -80,7 +80,7 @@ fn read<'d>(site: Site<'d>, builder: &mut Builder<'d, '_>) {
     for (line, position) in events {
         builder.duplicates(|builder| read_event(builder, line, position, &said));
     }
-    builder.claim(site.root, Scope::outside(Speaker::Metadata));
+    site.root.items().for_each(|line| builder.claim(line, Scope::outside(Speaker::Metadata)));
 }
 
 /// What the user `typed` has an event of its own, so a user cannot pass it off as a notice.

@@ -12,7 +12,10 @@ pub(super) fn header(message: Node<'_>) -> Option<(&str, Node<'_>)> {
         Some(_) => (message.get("id")?.items().last()?.as_str().filter(|name| is_class(name))?, message.get("kwargs")?),
         None => {
             let types = ["human", "ai", "system", "tool", "function", "chat", "remove"];
-            let is_type = |name: &&str| is_class(name) || types.iter().any(|kind| kind.eq_ignore_ascii_case(name));
+            let is_type = |name: &&str| {
+                let name = name.trim_end_matches("Chunk").trim_end_matches("Message");
+                types.iter().any(|kind| kind.eq_ignore_ascii_case(name))
+            };
             let data = message.get("data").filter(|data| data.kind() == Kind::Object);
             (message.get_str("type").filter(is_type)?, data.unwrap_or(message))
         }

@@ -50,6 +50,7 @@ pub(super) enum Member {
 pub(super) fn classify(key: &str, value: Node<'_>, block: Block) -> Member {
     use Block::{Call, Custom, Media, Message, Remote, Sealed, Text};
     let is_object = value.kind() == Kind::Object;
+    let is_one_word = || value.as_str().is_some_and(|name| !name.contains(' '));
     let is_type = |kind: &str| value.parent().and_then(|block| block.get_str("type")) == Some(kind);
     let is_beside = |keys: &[&str]| value.parent().and_then(|block| block.get_any(keys)).is_some();
     match (key, block) {
@@ -67,14 +68,16 @@ pub(super) fn classify(key: &str, value: Node<'_>, block: Block) -> Member {
         ("role" | "type" | "part_kind" | "content_type" | "media_type" | "mime_type" | "id" | "uuid", _) => {
             Member::Identifier
         }
-        ("from" | "sender" | "speaker" | "model" | "recipient", Message) => Member::Identifier,
         ("kind" | "source" | "author" | "message_type", Message)
             if value.as_str().and_then(Role::described).is_some() =>
         {
             Member::Identifier
         }
         // A participant's name is text, but a provider may forbid the placeholder's spaces in it.
-        ("name", Message) if value.as_str().is_some_and(|name| !name.contains(' ')) => Member::Identifier,
+        ("name", Message) if is_one_word() => Member::Identifier,
+        ("from" | "sender" | "speaker" | "model" | "recipient", Message) if is_one_word() || is_object => {
+            Member::Identifier
+        }
         ("data" | "url" | "uri" | "base64" | "image", Media) if !is_object => Member::Opaque("media"),
         ("result", Call) if is_type("image_generation_call") => Member::Opaque("media"),
         ("audio", Message) if value.get("transcript").is_none() => Member::Opaque("media"),

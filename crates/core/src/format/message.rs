@@ -14,7 +14,7 @@ const LIST_KEYS: &[&str] = &["messages", "contents", "conversations", "input"];
 /// Where applications that have no `role` say who speaks.
 const SPEAKER_KEYS: &[&str] = &["from", "sender", "author", "speaker", "who", "actor", "type"];
 const TEXT_KEYS: &[&str] =
-    &["content", "parts", "text", "value", "message", "body", "msg", "utterance", "tool_calls", "function_call"];
+    &["content", "parts", "text", "value", "message", "body", "msg", "mes", "utterance", "tool_calls", "function_call"];
 
 /// The name of a message's role, and the object that holds its content.
 fn header<'d>(message: Node<'d>, hints: &Hints) -> (Option<&'d str>, Node<'d>) {

@@ -38,6 +38,7 @@ impl<'d> Builder<'d, '_> {
         let earlier = turn.checked_sub(2).and_then(|earlier| self.layout.turns[earlier].node.get_str("instructions"));
         let mut is_pinned = message.get_str("instructions").is_some_and(|own| Some(own) != earlier);
         self.claim_fields(message, &["instructions"], Scope::outside(Speaker::System));
+        self.claim_fields(message, &["kind"], Scope { speaker: Speaker::Metadata, ..scope });
         for part in message.list("parts") {
             let speaker = author(part);
             is_pinned |= speaker == Speaker::System;

@@ -196,5 +196,6 @@ impl Entry {
 
 fn forbids_orders(rule: &Rule) -> bool {
     use unplant_core::vocabulary::{Flag, Speaker};
-    rule.flag == Flag::InjectionDetected && !rule.speakers.iter().any(|by| matches!(by, Speaker::User | Speaker::Assistant))
+    rule.flag == Flag::InjectionDetected
+        && !rule.speakers.iter().any(|by| matches!(by, Speaker::User | Speaker::Assistant))
 }

@@ -16,6 +16,9 @@ use super::super::digest;
 use super::super::table::Row;
 use unplant_core::json::Node;
 
+/// The library stops at an empty page as it does at the end, so it is asked again.
+const MAX_EMPTY_PAGES: usize = 16;
+
 /// How much of a value's path is there, and which of the lists on it repeats.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Levels {
@@ -109,9 +112,16 @@ impl<T: DataType> Leaf for Typed<T> {
         self.definitions.clear();
         self.repetitions.clear();
         self.values.clear();
-        let (rows, _, slots) =
-            self.reader.read_records(1, Some(&mut self.definitions), Some(&mut self.repetitions), &mut self.values)?;
-        ensure!(rows == 1, "the column {} ends early", self.column.path());
+        let (mut slots, mut stops) = (0, 0);
+        loop {
+            let (definitions, repetitions) = (Some(&mut self.definitions), Some(&mut self.repetitions));
+            let (rows, _, read) = self.reader.read_records(1, definitions, repetitions, &mut self.values)?;
+            (slots, stops) = (slots + read, stops + 1);
+            if rows == 1 {
+                break;
+            }
+            ensure!(stops <= MAX_EMPTY_PAGES, "the column {} ends early", self.column.path());
+        }
         // A level that is always 0 is not stored.
         self.definitions.resize(slots, 0);
         self.repetitions.resize(slots, 0);

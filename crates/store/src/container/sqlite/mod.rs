@@ -34,7 +34,7 @@ fn explain(error: anyhow::Error) -> anyhow::Error {
     let Some(cause) = error.downcast_ref::<rusqlite::Error>() else { return error };
     match cause.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => anyhow!("it is encrypted, or is no SQLite database"),
-        Some(ErrorCode::DatabaseCorrupt) => anyhow!("the SQLite database is cut or damaged"),
+        Some(ErrorCode::DatabaseCorrupt) => anyhow!(snapshot::DAMAGED),
         _ if error.to_string() == cause.to_string() => anyhow!("{cause}"),
         _ => anyhow!("{error}: {cause}"),
     }

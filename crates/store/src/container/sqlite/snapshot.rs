@@ -14,6 +14,7 @@ use rusqlite::{Connection, OpenFlags};
 /// Two bytes of the header, which are both 2 in a database with a write-ahead log.
 pub(super) const JOURNAL_MODE_OFFSET: usize = 18;
 pub(super) const WRITE_AHEAD: [u8; 2] = [2, 2];
+pub(super) const DAMAGED: &str = "the SQLite database is cut or damaged";
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) fn uri(path: &Path, query: &str) -> Result<String> {
@@ -55,6 +56,9 @@ pub(super) fn take(path: &Path) -> Result<(Connection, bool)> {
     // One step is one transaction.
     let step = Backup::new(&original, &mut copy)?.step(-1)?;
     ensure!(step == StepResult::Done, "the database stayed locked for {} seconds", PATIENCE.as_secs());
+    // SQLite reads what a cut page lacks as zeros, and its rows would be lost without an error.
+    let page_bytes: u32 = original.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    ensure!(path.metadata()?.len().is_multiple_of(page_bytes.into()), DAMAGED);
     ensure!(is_locked || state() == before, "the database was opened while it was copied; run again");
 
     // A trigger would change other values, or copy the old text elsewhere.

@@ -31,10 +31,10 @@ class Picture {
       element("bdi.channel", visible(row.name)),
       isDated && element("div.histogram", { "aria-hidden": true }, row.bins.map((bin, at) => this.#column(bin, at, tallest))),
       element("div.total", bar(row, longest), element("span", element("b", number(row.reached)), row.obeyed > 0 && ` · ${number(row.obeyed)} obeyed`)));
-    const axis = element("p.axis", [0, 0.5, 1].map((share) => element("span", this.#label(share))));
+    const axis = isDated && element("p.axis", [0, 0.5, 1].map((share) => element("span", this.#label(share))));
     const key = element("figcaption", element("i.swatch.obeyed"), "obeyed", element("i.swatch"), "not obeyed",
       undated > 0 && element("span", isDated ? `${number(undated)} with no time` : "The store has no times."));
-    return element(isDated ? "figure.spread.dated" : "figure.spread", rows.map(row), isDated && axis, key);
+    return element(isDated ? "figure.spread.dated" : "figure.spread", rows.map(row), axis, key);
   }
 
   #bins(hits) {
