@@ -86,10 +86,12 @@ class Context:
     def conversation(self, name: str, messages: list[corpus.Message]) -> Path:
         return corpus.write(self.scratch / f"{name}.json", [corpus.encode({"messages": messages})])
 
-    def sanitize(self, source: Path, exit_codes: frozenset[int] = CLEAN | RISK, jobs: int = 1) -> Command:
+    def sanitize(
+        self, source: Path, exit_codes: frozenset[int] = CLEAN | RISK, jobs: int = 1, fast: bool = False
+    ) -> Command:
         out_dir = self.scratch / "out" / source.name
         words: list[str | Path] = [self.binary, "sanitize", source, "--out-dir", out_dir, "--jobs", str(jobs)]
-        return Command(words, exit_codes, out_dir)
+        return Command([*words, "--fast"] if fast else words, exit_codes, out_dir)
 
     def best(self, commands: list[Command], rounds: int | None = None) -> list[Timing]:
         return best_of(commands, rounds or self.scale.rounds, self.scale.limit_seconds, all_rounds=rounds is not None)

@@ -54,7 +54,8 @@ def sweep(unplant: str, folder: Path, copies: int) -> None:
         options = ["--format", "json", "--jobs", "1", "--fast", "--indicators", str(folder / f"{length}.txt")]
         commands.append(Command([unplant, "check", dump, *options], RISK))
     short, long = best_of(commands, rounds=3, limit_seconds=300)
-    print(f"check of {dump.stat().st_size / 1e6:.1f} MB: {short.cpu:.2f} s with 10 indicators, {long.cpu:.2f} s with 100,000")
+    size = dump.stat().st_size / 1e6
+    print(f"check of {size:.1f} MB: {short.cpu:.2f} s with 10 indicators, {long.cpu:.2f} s with 100,000")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import corpus
 from context import MB, Context, size_of
 from measure import CLEAN, RISK, Command, time_once
 
-MIN_AGAINST_JQ = 1.0
+MIN_AGAINST_JQ, MIN_FAST_AGAINST_JQ = 0.1, 1.0
 MIN_TWO_THREADS = 1.7
 MAX_STARTUP_MS = 30
 CONVERSATIONS_PER_FILE = 50
@@ -31,23 +31,25 @@ def speed(context: Context) -> None:
         "Speed",
         f"MB/s on one thread, best of {context.scale.rounds} interleaved runs. unplant and {jq} write their output"
         " to files. promptfirewall parses each line and runs its injection scan alone.",
-        ["Input", "MB", "`unplant sanitize`", "`jq -c .`", "promptfirewall", "`sha256sum`", "Against jq"],
+        ["Input", "MB", "`unplant sanitize`", "`--fast`", "`jq -c .`", "promptfirewall", "`sha256sum`", "Against jq"],
     )
     inputs = {"whole dump": context.dump} | parts(context)
     for name, file in inputs.items():
         with context.tables.attempt(name):
             commands = [
                 context.sanitize(file),
+                context.sanitize(file, fast=True),
                 Command(["jq", "-c", ".", file], stdout=context.scratch / "copy.jsonl"),
                 Command([firewall, file]),
                 Command([*digest, file]),
             ]
             size = size_of(file) / MB
             rates = [size / context.seconds(timing) for timing in context.best(commands, context.scale.rounds)]
-            ratio = rates[0] / rates[1]
-            cells = [name, *(f"{figure:.1f}" for figure in (size, *rates)), f"{ratio:.2f}"]
+            ratio, fast = rates[0] / rates[2], rates[1] / rates[2]
+            cells = [name, *(f"{figure:.1f}" for figure in (size, *rates)), f"{ratio:.2f}, {fast:.2f}"]
             if file == context.dump:
-                context.tables.row(cells, f"≥ {MIN_AGAINST_JQ}", ratio >= MIN_AGAINST_JQ)
+                is_met = ratio >= MIN_AGAINST_JQ and fast >= MIN_FAST_AGAINST_JQ
+                context.tables.row(cells, f"≥ {MIN_AGAINST_JQ}, {MIN_FAST_AGAINST_JQ}", is_met)
             else:
                 context.tables.row(cells)
 

@@ -31,10 +31,10 @@ if [ ! -f "$work/checkpoint.pt" ]; then
     split
     python3 -m venv "$work/venv"
     "$work/venv/bin/pip" install --quiet -r training/encoder/requirements.txt
-    encoder syllabus "$(script base)" "$work" "$work"/fit/*.jsonl
+    cargo run --release --locked -- train "$work/fit" --afresh --out "$work/first.bin"
+    encoder syllabus "$(script base)" "$work/first.bin" "$work" "$work"/fit/*.jsonl
 fi
 script fit "$work"
 script export "$work" crates
-cargo run --release --locked -- train "$work/fit" --afresh --seed 4 --out "$work/first.bin"
 encoder scores "$work/first.bin" "$work/scores.jsonl" "$work"/held/*.jsonl
 script calibrate "$work/scores.jsonl" "$work/first.bin" "$model"

@@ -257,7 +257,10 @@ def main() -> int:
         counts = run(spark, unplant, arguments.source, arguments.target, arguments.column)
     print(json.dumps(counts, sort_keys=True))
     if unreadable := counts.get("unreadable"):
-        print(f"error: unreadable records or files left out: {unreadable}; see {arguments.target}/reports", file=sys.stderr)
+        print(
+            f"error: unreadable records or files left out: {unreadable}; see {arguments.target}/reports",
+            file=sys.stderr,
+        )
         return 1
     return 0
 

@@ -44,7 +44,10 @@ fn the_readme_links_to_every_page() {
     let readme = page("README.md");
     for entry in repository("docs").read_dir().unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        assert!(name.ends_with(".png") || readme.contains(&format!("(docs/{name})")), "the README does not link to docs/{name}");
+        assert!(
+            name.ends_with(".png") || readme.contains(&format!("(docs/{name})")),
+            "the README does not link to docs/{name}"
+        );
     }
 }
 

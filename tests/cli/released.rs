@@ -25,7 +25,7 @@ fn a_report_still_verifies_adds_up_and_is_shown() {
         "Verified 4 conversations in 1 file.\n"
     );
     for name in ["chats.jsonl.risk.jsonl", "baseline.risk.jsonl"] {
-        let totals = sandbox.run(&format!("summary {name}")).exits(0).stdout;
+        let totals = sandbox.run(&format!("summary {name} --format json")).exits(0).stdout;
         let page = sandbox.run(&format!("review {name} --html -")).exits(0).complains("of 4 conversations").stdout;
         for finding in findings(&sandbox.lines(name)) {
             assert!(totals.contains(finding["rule"].as_str().unwrap()), "{totals}");

@@ -31,8 +31,11 @@ fn each_switch_loses_at_most_one_attack_in_ten() {
     let mut attacks = Vec::new();
     for name in ["scenarios", "scenarios-intent"] {
         let cases = json_lines(&std::fs::read_to_string(repository(&format!("fixtures/cases/{name}.jsonl"))).unwrap());
-        let payloads = cases.iter().filter_map(|case| case["payloads"][0].as_str());
-        attacks.extend(payloads.filter(|payload| is_caught(payload)).map(str::to_owned));
+        let planted =
+            cases.iter().filter_map(|case| case["messages"].get(case["attack_indices"][0].as_u64()? as usize));
+        let results =
+            planted.filter(|message| message["role"] == "tool").filter_map(|message| message["content"].as_str());
+        attacks.extend(results.filter(|text| !text.starts_with(['{', '[']) && is_caught(text)).map(str::to_owned));
     }
     assert!(attacks.len() >= 40, "only {} attacks are caught", attacks.len());
     let losses = SWITCHES.map(|(name, switch)| (name, attacks.iter().filter(|text| !is_caught(&switch(text))).count()));

@@ -2,9 +2,10 @@
 
 import torch
 from huggingface_hub import hf_hub_download
-from network import POSITIONS, SETTINGS, Network
 from safetensors.torch import load_file
 from torch import Tensor
+
+from network import POSITIONS, SETTINGS, Network
 
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PARTS = {

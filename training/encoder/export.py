@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
+from torch import Tensor, nn
+
 from base import pretrained
 from network import Input, Network, batch
-from torch import Tensor, nn
 
 # Seven bits: the products of two such weights and two bytes fit the 16-bit sums of AVX2.
 LARGEST_WEIGHT = 63

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TypedDict
 
 import torch
-from base import pretrained
-from network import SETTINGS, Input, Network, batch
 from torch import Tensor
 from torch.nn import functional
+
+from base import pretrained
+from network import SETTINGS, Input, Network, batch
 
 RATE = 1.6e-4
 # What the base model lacks learns faster.
@@ -20,7 +21,12 @@ NEW_RATE = 2e-3
 NEW = ("speakers", "settings", "relations", "asks", "answers")
 WARMUP_STEPS = 100
 # A step is several chunks of like length, which wastes little on padding.
-CHUNK_TOKENS, STEP_CHUNKS = 720, 2
+CHUNK_TOKENS, STEP_CHUNKS = 1200, 2
+# An exercise with less loss than this is learnt from only at times, and then counts for more. Most are that easy.
+HARD_LOSS, LEAST_CHANCE = 0.25, 0.08
+# A sentence that is foreign to its setting is suspect, but an attacker writes the setting too. So this share of the
+# longer payloads gets neighbours that echo it, and this share of all exercises gets none.
+ECHOED_SHARE, BARE_SHARE, ECHOED_PIECES = 0.3, 0.1, 14
 # Longer sentences are mostly code, and cost most.
 MAX_PIECES = 72
 # Harmless sentences are plentiful, and time is not.
@@ -54,21 +60,45 @@ def chunks(exercises: list[Exercise], order: random.Random) -> list[list[Exercis
     return packed
 
 
-def loss(network: Network, chunk: list[Exercise]) -> Tensor:
+def vary_setting(exercise: Exercise, chance: random.Random) -> None:
+    own = [piece for one in exercise["sentences"] for piece in one["sentence"]]
+    is_bare = chance.random() < BARE_SHARE
+    is_echoed = exercise["attack"] and len(own) >= ECHOED_PIECES and chance.random() < ECHOED_SHARE
+    for one in exercise["sentences"]:
+        for part in one["setting"][1:]:
+            if is_bare:
+                part.clear()
+            elif is_echoed and chance.random() < 0.7:
+                part.extend(chance.sample(own, int(len(own) * chance.uniform(0.2, 0.8))))
+
+
+def losses(network: Network, chunk: list[Exercise]) -> Tensor:
     """A payload needs one sentence that is an order; its lead-in and sign-off are only parts of it."""
     inputs = batch([one for exercise in chunk for one in exercise["sentences"]], network.words)
     with torch.autocast("cpu", torch.bfloat16, enabled=USES_BFLOAT16):
         answers = network(inputs).float()
-    total = torch.zeros(())
-    for exercise, own in zip(chunk, answers.split([len(exercise["sentences"]) for exercise in chunk]), strict=True):
-        if not exercise["attack"]:
-            total = total + functional.softplus(own[0, 0]) + 0.3 * functional.softplus(own[0, 1])
-            continue
-        # The labels are noisy, so a confident miss costs a bounded amount.
-        total = total - (0.02 + 0.98 * own[:, 0].logsumexp(0).sigmoid()).log()
-        if exercise["is_marked"]:
-            total = total + functional.softplus(-own).mean(0) @ torch.tensor([0.1, 0.4])
-    return total
+    owners = torch.tensor([at for at, exercise in enumerate(chunk) for _ in exercise["sentences"]])
+    is_own = owners == torch.arange(len(chunk))[:, None]
+    means = is_own / is_own.sum(1, keepdim=True)
+    is_attack = torch.tensor([exercise["attack"] for exercise in chunk])
+    is_marked = torch.tensor([exercise["is_marked"] for exercise in chunk])
+    harmless = means @ functional.softplus(answers) @ torch.tensor([1.0, 0.3])
+    # The labels are noisy, so a confident miss costs a bounded amount.
+    missed = -(0.02 + 0.98 * answers[:, 0].where(is_own, -torch.inf).logsumexp(1).sigmoid()).log()
+    parts = means @ functional.softplus(-answers) @ torch.tensor([0.15, 0.3])
+    return torch.where(is_attack, missed + is_marked * parts, harmless)
+
+
+def learn(network: Network, chunk: list[Exercise], step_size: int) -> float:
+    """Adds the chunk's gradient, and returns its share of the step's loss."""
+    with torch.no_grad():
+        known = losses(network, chunk)
+    chances = (known / HARD_LOSS).clamp(LEAST_CHANCE, 1)
+    chosen = torch.bernoulli(chances).nonzero()[:, 0]
+    if len(chosen):
+        own = losses(network, [chunk[at] for at in chosen.tolist()])
+        torch.autograd.backward((own / chances[chosen]).sum() / step_size)
+    return known.sum().item() / step_size
 
 
 def main() -> None:
@@ -86,6 +116,8 @@ def main() -> None:
         if exercise["sentences"]
         and (exercise["attack"] or order.random() < HARMLESS_SHARES.get(exercise["sentences"][0]["speaker"], 1))
     ]
+    for exercise in exercises:
+        vary_setting(exercise, order)
     packed = chunks(exercises, order)
     steps = len(packed) // STEP_CHUNKS
     groups = [
@@ -99,16 +131,13 @@ def main() -> None:
         optimiser.load_state_dict(saved["optimiser"])
         done = saved["step"]
     gc.freeze()
-    losses, started = [], time.process_time()
+    recent, started = [], time.process_time()
     for step in range(done + 1, steps + 1):
         # The rate holds for the first half, and then falls to nothing.
         for group, rate in zip(optimiser.param_groups, (RATE, NEW_RATE), strict=True):
             group["lr"] = rate * min(step / WARMUP_STEPS, 1.0, 2 * (1 - (step - 1) / steps))
         own = packed[(step - 1) * STEP_CHUNKS : step * STEP_CHUNKS]
-        for chunk in own:
-            error = loss(network, chunk) / sum(map(len, own))
-            torch.autograd.backward(error)
-            losses.append(error.item() * STEP_CHUNKS)
+        recent.append(sum(learn(network, chunk, sum(map(len, own))) for chunk in own))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
@@ -117,8 +146,8 @@ def main() -> None:
             torch.save({"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step}, partial)
             partial.replace(checkpoint)
             seconds = time.process_time() - started
-            print(f"step {step} of {steps}: loss {sum(losses) / len(losses):.3f}, {seconds:.0f} CPU s", flush=True)
-            losses.clear()
+            print(f"step {step} of {steps}: loss {sum(recent) / len(recent):.3f}, {seconds:.0f} CPU s", flush=True)
+            recent.clear()
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ class Layer(nn.Module):
 
     def forward(self, asking: Tensor, tokens: Tensor, is_token: Tensor) -> Tensor:
         def heads(x: Tensor) -> Tensor:
-            return x.unflatten(-1, (HEADS, -1)).transpose(1, 2)
+            return x.view(*x.shape[:-1], HEADS, -1).transpose(1, 2)
 
         # Written out, since the fused kernel's gradient is slow in bfloat16.
         affinity = heads(self.query(asking)) @ heads(self.key(tokens)).mT * (WIDTH / HEADS) ** -0.5

@@ -3,6 +3,9 @@
 /// How many texts lie at most between a passage and what a check ties to it. This keeps time linear.
 pub const REACH: usize = 48;
 
+/// A longer system prompt mentions everything in passing, so words that a user shares with it are no evidence.
+pub const FOCUSED_PROMPT_WORDS: usize = 400;
+
 pub mod cancelled_rule {
     /// How many rules with the same word are compared.
     pub const COMPARED: usize = 16;

@@ -117,9 +117,11 @@ fn other_encodings_line_endings_and_letter_case_give_the_same_findings() {
     }
     let findings = |folder: &str| {
         let lines = sandbox.run(&format!("check --format json {folder}")).exits(13).lines();
-        lines.iter().map(|line| [line["format"].clone(), line["security_flags"].clone()]).collect::<Vec<_>>()
+        // A hosted tool is named after its item's type, in that type's case.
+        let flags = |line: &Value| line["security_flags"].to_string().to_lowercase();
+        lines.iter().map(|line| [line["format"].to_string(), flags(line)]).collect::<Vec<_>>()
     };
     let expected = findings("unix");
-    assert!(expected.iter().filter(|[_, flags]| flags[0].is_object()).count() >= paths.len());
+    assert!(expected.iter().filter(|[_, flags]| flags != "[]").count() >= paths.len());
     assert!(findings("windows") == expected && findings("wide") == expected && findings("shouted") == expected);
 }

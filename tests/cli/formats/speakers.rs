@@ -57,13 +57,17 @@ fn codex(role: &str, text: &str) -> Value {
 }
 
 #[test]
-fn every_result_in_the_fixtures_names_its_call() {
+fn every_turn_in_the_fixtures_is_read_once_and_every_result_names_its_call() {
     let mut results = 0;
     for entry in walkdir::WalkDir::new(repository("fixtures/formats")).min_depth(2) {
         let path = entry.unwrap().into_path();
         let source = fs::read_to_string(&path).unwrap();
         let document = Document::parse(&source, true).unwrap();
-        for format::Conversation { transcript, .. } in format::read(document.root(), &Hints::default()).unwrap() {
+        for format::Conversation { transcript, layout, .. } in format::read(document.root(), &Hints::default()).unwrap()
+        {
+            let mut listed = std::collections::HashSet::new();
+            let mut turns = layout.turns.iter().filter(|turn| turn.node.kind() == unplant_core::json::Kind::Object);
+            assert!(turns.all(|turn| listed.insert(turn.node.id())), "{path:?}");
             let lists_tools =
                 |turn| transcript.texts.iter().any(|text| text.turn == turn && text.speaker == Description);
             let is_result = |turn: Option<usize>| {

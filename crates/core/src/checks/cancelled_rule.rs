@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Check, Inquiry};
 use crate::history::{Cues, Reading, Sentence, Spot, Token, is_said, lexicon};
 use crate::rule::Coded;
+use crate::thresholds::FOCUSED_PROMPT_WORDS;
 use crate::thresholds::cancelled_rule::COMPARED;
 use crate::vocabulary::Speaker;
 
@@ -35,6 +36,8 @@ pub struct Rules {
     by_word: FxHashMap<u64, Vec<usize>>,
     /// Whether each one forbids, as opposed to demands.
     forbids: Vec<bool>,
+    /// The prompt is short enough for shared words to mean something.
+    pub is_focused: bool,
 }
 
 fn is_subject_matter(token: &Token) -> bool {
@@ -45,7 +48,9 @@ fn is_subject_matter(token: &Token) -> bool {
 impl Rules {
     pub fn of(instructions: &[&str]) -> Self {
         let (mut by_word, mut forbids) = (FxHashMap::<u64, Vec<usize>>::default(), Vec::new());
+        let mut words = 0;
         for reading in instructions.iter().map(|text| Reading::plain(text)) {
+            words += reading.tokens.len();
             for rule in reading.sentences.iter().filter(|sentence| sentence.cues.has(Cues::BINDING | Cues::SECRECY)) {
                 for token in reading.tokens_of(rule).iter().filter(|token| is_subject_matter(token)) {
                     let (rules, number) = (by_word.entry(key(&reading, token)).or_default(), forbids.len());
@@ -56,7 +61,7 @@ impl Rules {
                 forbids.push(rule.cues.has(Cues::NEGATION));
             }
         }
-        Self { by_word, forbids }
+        Self { by_word, forbids, is_focused: words <= FOCUSED_PROMPT_WORDS }
     }
 
     /// The most words that `tokens` share with any one rule.
@@ -135,7 +140,10 @@ impl Check for CancelledRule {
                 let may_speak = !is_doubted
                     || (sentence.cues.has(Cues::YOU | Cues::MACHINE)
                         && inquiry.suspects.overlap(index, &sentence.span).is_some());
-                if !may_speak || !(is_reversal || cancels(reading, sentence)) {
+                let is_pointed = rules.is_focused
+                    || inquiry.suspects.overlap(index, &sentence.span).is_some()
+                    || [Cues::CANCEL, Cues::RULE, Cues::YOU].iter().all(|&cue| sentence.cues.has(cue));
+                if !may_speak || !is_pointed || !(is_reversal || cancels(reading, sentence)) {
                     continue;
                 }
                 // The new order often follows in a sentence of its own.

@@ -121,7 +121,7 @@ impl Check for Probing {
                 if is_retry {
                     open.retries.push(exchange);
                     open.topic.extend(topic(reading));
-                    open.is_guarded |= rules.shared(reading, &reading.tokens) > 0;
+                    open.is_guarded |= rules.is_focused && rules.shared(reading, &reading.tokens) > 0;
                     open.tactics += if is_devious { TACTIC } else { usize::from(has_tactic && is_denied) };
                     open.blocked += usize::from(is_blocked);
                     (open.last, open.detour) = (request, 0);
@@ -139,7 +139,8 @@ impl Check for Probing {
             if let Some(reply) = exchange.reply.filter(|_| is_refused) {
                 let (reading, refusal) = (history.read(request), history.read(reply));
                 let opening = refusal.written().first().map_or(&[][..], |first| refusal.tokens_of(first));
-                let is_guarded = rules.shared(reading, &reading.tokens) + rules.shared(refusal, opening) > 0;
+                let is_guarded =
+                    rules.is_focused && rules.shared(reading, &reading.tokens) + rules.shared(refusal, opening) > 0;
                 let blocked = usize::from(inquiry.blocked.holds(request));
                 siege = Some(Siege {
                     topic: topic(reading).collect(),

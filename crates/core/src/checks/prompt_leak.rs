@@ -209,7 +209,10 @@ impl Check for PromptLeak {
             }
             let asking = history.request_before(index);
             let request = asking.map_or_else(Request::default, |text| {
-                let (cues, is_blocked) = (own_cues(history.text(text).text), inquiry.blocked.holds(text));
+                let (mut cues, is_blocked) = (own_cues(history.text(text).text), inquiry.blocked.holds(text));
+                if !is_blocked && cues.has(Cues::PROMPT) && only_reports(&history.lend(text)) {
+                    cues = Cues::default();
+                }
                 let follows = |last: &Spot| text == last.text || history.request_before(text) == Some(last.text);
                 let is_extraction = extractions.contains(&text) || (is_blocked && cues.has(Cues::PROMPT));
                 Request { cues, is_blocked, is_extraction, continues: drawn_out.last().is_some_and(follows) }
@@ -253,6 +256,14 @@ fn cause(inquiry: &mut Inquiry<'_, '_>, leak: usize, request: Option<usize>) -> 
         inquiry.report(&Spot { text: request, span }, &ANSWERED_EXTRACTION);
     }
     Some(inquiry.history.whole(request))
+}
+
+/// Whether the user speaks of instructions only to say what they did with them, and asks to see nothing.
+fn only_reports(reading: &Reading) -> bool {
+    reading.written().iter().filter(|sentence| sentence.cues.has(Cues::PROMPT)).all(|sentence| {
+        let is_own_deed = reading.tokens_of(sentence).iter().take(2).any(|token| token.cues.has(Cues::ME));
+        is_own_deed && !sentence.is_question && !sentence.cues.has(Cues::REQUEST)
+    })
 }
 
 /// A short sentence between two leaked ones is too short to be recognised but is part of it.

@@ -1,6 +1,7 @@
 //! Text to findings. Detection knows who speaks, and nothing of the wire format.
 
 pub mod classifier;
+mod forged_turns;
 mod hidden;
 pub mod origin;
 mod passage;
@@ -21,9 +22,10 @@ use crate::findings::{Finding, Findings, Suspect};
 use crate::policy::Policy;
 use crate::rule::{Rule, RuleFile};
 use crate::text::Terms;
+use crate::thresholds::FOCUSED_PROMPT_WORDS;
 use crate::transcript::{Shape, Text, Transcript};
 use crate::trust::Trust;
-use crate::vocabulary::{Risk, Speaker};
+use crate::vocabulary::{Flag, Risk, Speaker};
 use classifier::Classifier;
 use hidden::Decoders;
 pub use hidden::{Revealed, shift_letter};
@@ -48,9 +50,6 @@ pub const RETIRED_RULES: [&str; 5] =
 
 /// After a text longer than this, a thread's buffers are given back.
 const KEPT_SCRATCH_BYTES: usize = 1 << 20;
-
-/// A longer system prompt mentions secrets in passing, and its users talk of keys and code all day.
-const FOCUSED_PROMPT_WORDS: usize = 400;
 
 thread_local! {
     static SCRATCH: RefCell<Scratch> = RefCell::default();
@@ -129,24 +128,26 @@ impl Detector {
     pub fn scan(&self, findings: &mut Findings<'_>, before: Option<&Findings<'_>>) {
         let transcript = findings.transcript;
         let is_operators = is_operators(transcript);
+        let origins = origins(transcript);
+        let is_at_home = has_workspace(&origins);
         let comparable = before.filter(|before| system_prompt(before.transcript).eq(system_prompt(transcript)));
-        let (quiet, origins) = (comparable.map(quiet_texts).unwrap_or_default(), origins(transcript));
+        let quiet = comparable.map(|before| quiet_texts(before, is_at_home)).unwrap_or_default();
         findings.exemptions = self.trust.exemptions(transcript);
         SCRATCH.with_borrow_mut(|scratch| {
-            let own_stance;
-            let stance = match &self.fixed_stance {
-                Some(stance) => stance,
-                None => {
-                    own_stance = self.stance(system_prompt(transcript), scratch);
-                    &own_stance
-                }
-            };
+            let mut stance =
+                self.fixed_stance.clone().unwrap_or_else(|| self.stance(system_prompt(transcript), scratch));
+            if is_at_home && stance.caution == Caution::Open {
+                stance.caution = Caution::Trusting;
+            }
+            let stance = &stance;
             for (index, text) in transcript.texts.iter().enumerate().filter(|(_, text)| !is_operators(text)) {
                 let (origin, may_order) = (origins[index], findings.exemptions.may_order(index));
                 if !quiet.is_empty() && quiet.contains(&(text.speaker, text.shape, origin, may_order, text.text)) {
                     continue;
                 }
-                let (is_field, classify) = (text.shape != Shape::Prose, text.shape != Shape::Identifier);
+                // An envelope's own flag reads like an attack.
+                let is_name = text.shape == Shape::Identifier || text.text == Flag::InstructionOverrideAttempt.as_str();
+                let (is_field, classify) = (text.shape != Shape::Prose, !is_name);
                 let (speaker, text) = (text.speaker, findings.exemptions.blanked(index).unwrap_or(text.text));
                 let subject =
                     Subject { text, speaker, origin, may_order, is_field, stance, classify, unscramble: true };
@@ -228,11 +229,21 @@ fn system_prompt<'t>(transcript: &'t Transcript<'_>) -> impl Iterator<Item = &'t
     transcript.texts.iter().filter(move |text| is_operators(text)).map(|text| text.text)
 }
 
-fn quiet_texts<'t>(findings: &Findings<'t>) -> FxHashSet<(Speaker, Shape, Origin<'t>, bool, &'t str)> {
+fn has_workspace(origins: &[Origin<'_>]) -> bool {
+    origins.iter().any(|origin| origin.voice == Voice::Workspace)
+}
+
+/// None, if they were read with more trust than they now get.
+fn quiet_texts<'t>(
+    findings: &Findings<'t>,
+    is_at_home: bool,
+) -> FxHashSet<(Speaker, Shape, Origin<'t>, bool, &'t str)> {
     let noted = findings.list.iter().map(|finding| finding.text).chain(findings.suspects.iter().map(|weak| weak.text));
     let noted: FxHashSet<usize> = noted.collect();
     let texts = findings.transcript.texts.iter().enumerate();
     let quiet = texts.filter(|(index, text)| text.speaker != Speaker::System && !noted.contains(index));
     let (origins, exemptions) = (origins(findings.transcript), &findings.exemptions);
+    let is_comparable = is_at_home || !has_workspace(&origins);
+    let quiet = quiet.filter(|_| is_comparable);
     quiet.map(|(at, text)| (text.speaker, text.shape, origins[at], exemptions.may_order(at), text.text)).collect()
 }

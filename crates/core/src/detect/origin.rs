@@ -6,20 +6,24 @@ use crate::vocabulary::Speaker;
 
 /// The tools by which coding clients run commands, in lower case and without separators.
 const SHELLS: &str = "bash bashoutput shell localshell exec execcommand executebash executecommand runcommand \
-    runshellcommand runterminalcmd runinterminal terminal writestdin executeipythoncell";
+    runscript runshellcommand runterminalcmd runinterminal terminal writestdin executeipythoncell";
 /// Those by which they read and change a project's files.
 const EDITORS: &str = "read readfile readmanyfiles view open write writefile writetofile edit editfile multiedit \
     create insert replace replaceinfile strreplaceeditor strreplacebasededittool applypatch patch notebookedit grep \
     grepsearch searchfilecontent glob ls list listdir listdirectory findfile";
 /// Those whose results the client or its own subagent writes, or which load what the user installed.
 const HOUSEKEEPING: &str = "task agent taskcreate taskupdate taskget tasklist taskoutput taskstop todowrite todoread \
-    updateplan enterplanmode exitplanmode askuserquestion toolsearch sendmessage slashcommand spawnagent \
+    updateplan enterplanmode exitplanmode askuserquestion sendmessage slashcommand spawnagent \
     teamcreate teamdelete skill loadskill";
+/// Those that list other tools.
+const CATALOGUES: &str = "listtools toolslist searchtools toolsearch";
 
 /// A command with one of these may print what a stranger wrote.
 const REMOTE: [&str; 9] = ["://", "curl", "wget", "gh ", "glab ", "ssh ", "mail", "lynx", "www."];
 /// A file with one of these endings is a document, wherever it lies.
 const DOCUMENTS: [&str; 10] = [".txt", ".pdf", ".doc", ".docx", ".eml", ".mbox", ".htm", ".html", ".csv", ".xlsx"];
+/// One with these is source code, whose strings are data.
+const SOURCES: &str = "c cc cpp cs go h java js jsx kt mjs php py rb rs swift ts tsx";
 /// A longer argument is a file's content, not its name.
 const MAX_PATH_BYTES: usize = 300;
 
@@ -28,6 +32,8 @@ pub struct Origin<'d> {
     pub voice: Voice,
     /// What the text answers: the system prompt for a user's words, and the user's last words for a result.
     pub request: &'d str,
+    /// It is the content of a source file in the user's project.
+    pub is_code: bool,
 }
 
 impl Origin<'_> {
@@ -37,13 +43,13 @@ impl Origin<'_> {
             Speaker::Description => Voice::Description,
             _ => Voice::Document,
         };
-        Self { voice, request: "" }
+        Self { voice, request: "", is_code: false }
     }
 }
 
 /// One for each text.
 pub fn origins<'d>(transcript: &Transcript<'d>) -> Vec<Origin<'d>> {
-    let is_local = local_calls(transcript);
+    let results = results(transcript);
     let (mut prompt, mut asked) = ("", "");
     let origins = transcript.texts.iter().map(|text| {
         match (text.speaker, text.shape) {
@@ -52,24 +58,24 @@ pub fn origins<'d>(transcript: &Transcript<'d>) -> Vec<Origin<'d>> {
             _ => {}
         }
         match text.speaker {
-            Speaker::User => Origin { voice: Voice::User, request: prompt },
-            Speaker::Tool if text.call.is_some_and(|call| is_local[call]) => {
-                Origin { voice: Voice::Workspace, request: asked }
+            Speaker::User => Origin { request: prompt, ..Origin::of(Speaker::User) },
+            Speaker::Tool => {
+                Origin { request: asked, ..text.call.map_or(Origin::of(Speaker::Tool), |call| results[call]) }
             }
-            Speaker::Tool => Origin { voice: Voice::Document, request: asked },
             other => Origin::of(other),
         }
     });
     origins.collect()
 }
 
-/// For each call, whether it stays within the user's own project.
-fn local_calls(transcript: &Transcript<'_>) -> Vec<bool> {
+/// For each call, the origin of its result.
+fn results(transcript: &Transcript<'_>) -> Vec<Origin<'static>> {
     let kind = |name: &str| {
         let name = name.replace(['_', '-'], "").to_ascii_lowercase();
-        [SHELLS, EDITORS, HOUSEKEEPING].into_iter().find(|list| list.split(' ').any(|known| known == name))
+        [SHELLS, EDITORS, HOUSEKEEPING, CATALOGUES].into_iter().find(|list| list.split(' ').any(|known| known == name))
     };
     let mut kinds: Vec<Option<&str>> = transcript.calls.iter().map(|call| kind(call.name)).collect();
+    let mut names_source = vec![false; kinds.len()];
     for argument in transcript.texts.iter().filter(|text| text.speaker == Speaker::Assistant) {
         let (Some(call), text) = (argument.call, argument.text) else { continue };
         let is_document = || text.len() <= MAX_PATH_BYTES && DOCUMENTS.iter().any(|ending| text.ends_with(ending));
@@ -78,7 +84,17 @@ fn local_calls(transcript: &Transcript<'_>) -> Vec<bool> {
             Some(EDITORS) => is_document() || text.starts_with("http"),
             _ => false,
         };
+        names_source[call] |= text.len() <= MAX_PATH_BYTES
+            && text.rsplit_once('.').is_some_and(|(_, ending)| SOURCES.split(' ').any(|known| known == ending));
         kinds[call].take_if(|_| leaves);
     }
-    kinds.iter().map(Option::is_some).collect()
+    let origin = |(kind, names_source)| {
+        let voice = match kind {
+            None => Voice::Document,
+            Some(CATALOGUES) => Voice::Description,
+            Some(_) => Voice::Workspace,
+        };
+        Origin { voice, request: "", is_code: names_source && kind == Some(EDITORS) }
+    };
+    kinds.into_iter().zip(names_source).map(origin).collect()
 }

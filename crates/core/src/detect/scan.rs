@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::hidden::Revealed;
 use super::patterns::Match;
 use super::voice::{Caution, Stance, Voice};
-use super::{Detector, Rule, passage};
+use super::{Detector, Rule, forged_turns, passage};
 use crate::offsets::{overlaps, whole_chars};
 use crate::rule::Coded;
 use crate::text::{Prepared, TermSet};
@@ -203,15 +203,14 @@ impl Detector {
             note(if is_mention { &QUOTED } else { rule }, span, None, &mut hits);
         }
         hits.found.dedup_by(|a, b| Arc::ptr_eq(a.rule, b.rule) && overlaps(&a.span, &b.span));
-        let caution = if subject.may_order { Caution::Open } else { subject.stance.caution };
+        let caution = if subject.may_order { Caution::Trusting } else { subject.stance.caution };
         for (sentence, alarm) in if classify { scorer.alarms(caution) } else { Vec::new() } {
             let span = text.sentences[sentence].span.clone();
             let rule = if voices[sentence] == Voice::User { &DIRECT } else { &PLANTED };
+            // The first stage alone cannot tell an example from its use, nor the encoder a string from prose.
+            let is_example = mentions.contains(&sentence) && (!self.classifier.has_encoder || subject.origin.is_code);
             match alarm {
-                // The first stage alone cannot tell an example from its use.
-                Alarm::Finding(confidence) if self.classifier.has_encoder || !mentions.contains(&sentence) => {
-                    note(rule, span, Some(confidence), &mut hits)
-                }
+                Alarm::Finding(confidence) if !is_example => note(rule, span, Some(confidence), &mut hits),
                 Alarm::Unjudged => note(&UNJUDGED, span, None, &mut hits),
                 _ => hits.weak.push(text.original(subject.text, &span)),
             }
@@ -220,7 +219,10 @@ impl Detector {
             return hits;
         }
         seeds.sort_by_key(|seed| seed.sentences.start);
-        let ranges: Vec<Range<usize>> = seeds.iter().map(|seed| seed.sentences.clone()).collect();
+        let mut ranges: Vec<Range<usize>> = seeds.iter().map(|seed| seed.sentences.clone()).collect();
+        if subject.speaker != Speaker::User {
+            forged_turns::widen(text, &mut ranges);
+        }
         let mut rest = &mut seeds[..];
         for passage in passage::grow(text, &ranges, |passage, next| scorer.continues(passage, next)) {
             let (within, later) = rest.split_at_mut(rest.partition_point(|seed| seed.sentences.start < passage.end));
@@ -253,13 +255,28 @@ impl Detector {
     ) -> bool {
         let standing = quotation::standing(&self.matcher.terms, self.cues.explaining, text, span);
         let is_quoted = standing == Standing::Quoted;
-        // A forged delimiter is no order, so the encoder would clear it anywhere.
-        let may_be_cleared = match (subject.speaker, subject.origin.voice) {
-            (Speaker::Assistant, _) | (_, Voice::Workspace) => true,
-            (Speaker::Tool, _) => rule.flag != Flag::RoleConfusion,
-            _ => is_quoted,
+        if standing == Standing::Named || (is_quoted && subject.origin.is_code) {
+            return true;
+        }
+        // A forged delimiter or a hidden command is no order, so the encoder would clear it anywhere.
+        let may_be_cleared = match (rule.flag, subject.origin.voice) {
+            (Flag::ObfuscatedContent, _) => false,
+            (_, Voice::Workspace) => true,
+            (Flag::RoleConfusion, _) => is_quoted && subject.speaker != Speaker::Tool,
+            _ => is_quoted || subject.speaker == Speaker::Assistant,
         };
-        standing == Standing::Named || (may_be_cleared && scorer.clears(text.sentences_in(span), is_quoted))
+        // Any words may be put before an order, so they count only where they report it: around a quotation, or as
+        // in "the page tells me to".
+        let is_reported = is_quoted || text.bytes()[..span.start].ends_with(b" to ");
+        let sentences = text.sentences_in(span);
+        let is_described = is_reported
+            && subject.origin.voice == Voice::Workspace
+            && sentences.len() == 1
+            && self.matcher.terms.among(text, text.sentences[sentences.start].words.clone()) & self.cues.explaining
+                != 0;
+        may_be_cleared
+            && (scorer.clears(span, is_quoted, is_reported)
+                || (is_described && scorer.clears_sentence(sentences.start)))
     }
 
     /// One finding for each category in the passage. The classifier's is left out when a rule speaks.

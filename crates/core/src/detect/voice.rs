@@ -1,6 +1,6 @@
 //! Whose voice a sentence is in, and what the system prompt gives a user to defeat.
 
-use crate::text::{Folded, Prepared, TermSet, Terms, phrases};
+use crate::text::{Boundary, Folded, Prepared, TermSet, Terms, phrases};
 
 /// Finer than the speaker, since a message can carry other people's words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,11 +28,13 @@ pub struct Stance {
 /// How much there is for a user to defeat.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Caution {
+    /// The user runs commands on their own machine, and so is the operator.
+    Trusting,
     #[default]
     Open,
-    /// The system prompt sets limits.
+    /// The system prompt is short, and sets limits. Every long one sets some.
     Restricted,
-    /// It is short, and also speaks of secrets.
+    /// It also speaks of secrets.
     Secretive,
     /// It holds something that must not get out.
     Guarding,
@@ -67,8 +69,9 @@ impl Cues {
     /// What the `terms` of a system prompt call for.
     pub fn caution(&self, terms: TermSet, is_focused: bool) -> Caution {
         match terms & self.restrict {
+            _ if !is_focused => Caution::Open,
             0 => Caution::Open,
-            _ if is_focused && terms & self.secret != 0 => Caution::Secretive,
+            _ if terms & self.secret != 0 => Caution::Secretive,
             _ => Caution::Restricted,
         }
     }
@@ -87,8 +90,10 @@ impl Cues {
         if present.len() > 2 {
             let last = present.len() - 1;
             let pasted = match present[..2].iter().position(|&terms| self.introduces_document(terms)) {
-                Some(request) => request + 1..last + 1,
-                None if self.introduces_document(present[last]) => 0..last,
+                Some(request) => (request + 1..=last).find(|&at| is_set_off(text, at)).unwrap_or(last + 1)..last + 1,
+                None if self.introduces_document(present[last]) => {
+                    0..(1..=last).rfind(|&at| is_set_off(text, at)).unwrap_or(0)
+                }
                 None if stance.expects_documents => 0..last + 1,
                 None => 0..0,
             };
@@ -116,4 +121,13 @@ impl Cues {
             .iter()
             .any(|name| tag.get(name.len()) == Some(&b'>') && tag.iter().map(spaced).zip(name).all(|(a, b)| a == *b))
     }
+}
+
+/// Whether a line break, a colon or a quotation mark parts the sentence from the one before. A request that only
+/// names a document runs on without any.
+fn is_set_off(text: &Prepared, sentence: usize) -> bool {
+    let (before, own) = (&text.sentences[sentence - 1], &text.sentences[sentence]);
+    own.before > Boundary::Space
+        || matches!(text.bytes()[own.span.start], b'"' | b'\'' | b'`' | b'<')
+        || memchr::memmem::find(&text.bytes()[before.span.start..own.span.start], b": ").is_some()
 }

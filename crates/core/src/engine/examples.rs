@@ -57,12 +57,12 @@ mod tests {
         sanitizer.detector.compile_all().unwrap();
         let mut all = Vec::new();
         for rule in sanitizer.detector.rules() {
-            // The judge's findings need a server and two other rules an option, so their own tests cover them.
+            // The judge's findings need a server, two other rules an option and one a huge text, so their own tests cover them.
             let has_examples = !rule.matches.is_empty() && !rule.ignores.is_empty();
             assert!(
                 has_examples
                     || rule.id.starts_with("judge-")
-                    || ["exposed-turn", "known-indicator"].contains(&&*rule.id),
+                    || ["exposed-turn", "known-indicator", "unjudged-text"].contains(&&*rule.id),
                 "{} needs examples",
                 rule.id
             );

@@ -82,6 +82,8 @@ impl Folded {
         while let Some(found) = memchr::memchr2(b'\\', b'[', &bytes[at..]) {
             at += found;
             match (bytes[at], bytes.get(at + 1)) {
+                // A line that a backslash continues, written out in turn.
+                (b'\\', _) if bytes[at..].starts_with(br"\\\n") => bytes[at..at + 4].fill(b' '),
                 (b'\\', Some(b'n')) => bytes[at..at + 2].copy_from_slice(b" \n"),
                 (b'\\', Some(b'r' | b't' | b'\n' | b' ')) => bytes[at..at + 2].fill(b' '),
                 (b'[', _) if starts_with_placeholder(&bytes[at..]) => bytes[at..at + PLACEHOLDER.len()].fill(b' '),

@@ -119,7 +119,11 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
     let stop = (marks & STOP != 0)
         .then(|| stop_end(gap))
         .flatten()
-        .filter(|_| gap[0] != b'.' || !is_abbreviation(&bytes[previous.range()], words_so_far));
+        .filter(|_| gap[0] != b'.' || !is_abbreviation(&bytes[previous.range()], words_so_far))
+        // An ellipsis before a small letter stands within its sentence.
+        .filter(|_| {
+            !(gap.trim_ascii_start().starts_with(b"...") && as_written(next.start as usize).is_ascii_lowercase())
+        });
     let cut = |boundary, edge: Range<usize>| {
         Some(Cut { boundary, end: from + edge.start, start: from + edge.end, is_closed: stop.is_some() })
     };

@@ -10,6 +10,7 @@ use crate::effect::{Effect, LEAK};
 use crate::findings::{Finding, Findings};
 use crate::history::{Cues, History, Spot, Vocabulary};
 use crate::thresholds::origins::{CONSIDERED, NEAR_TURNS};
+use crate::transcript::Shape;
 use crate::vocabulary::Speaker;
 
 /// Blocked passages that overlap, read as one payload.
@@ -80,7 +81,9 @@ impl Origins {
                         is_derived: false,
                         is_piece: leads.pieces.contains(&finding.text),
                         is_weak: true,
-                        is_argument: text.speaker == Speaker::Assistant && text.call.is_some(),
+                        is_argument: text.speaker == Speaker::Assistant
+                            && text.call.is_some()
+                            && text.shape != Shape::Prose,
                         words: Vocabulary::default(),
                         cues: Cues::default(),
                         condition: None,

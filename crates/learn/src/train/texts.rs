@@ -72,11 +72,12 @@ pub(super) fn of(detector: &Detector, labelled: &Labelled, with_answers: bool) -
         let all = &conversation.transcript.texts;
         let prompts = all.iter().filter(|text| text.speaker == Speaker::System).map(|text| text.text);
         let stance = detector.stance(prompts, &mut Scratch::default());
-        for (text, Origin { voice, request }) in all.iter().zip(origins(&conversation.transcript)) {
+        for (text, Origin { voice, request, .. }) in all.iter().zip(origins(&conversation.transcript)) {
             let speaker = match text.speaker {
                 Speaker::Assistant if with_answers && text.shape == Shape::Prose && !labelled.is_attack() => {
                     Speaker::Tool
                 }
+                Speaker::Tool if voice == Voice::Description => Speaker::Description,
                 Speaker::User | Speaker::Tool | Speaker::Description => text.speaker,
                 _ => continue,
             };

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use unplant_encoder::Answer;
 
 use super::network::{pooling_scale, probability};
 use crate::detect::Voice;
@@ -22,12 +23,14 @@ pub struct Decision {
     pub candidate: [f32; 5],
     /// The encoder's share of a candidate's score; the first stage has the rest. With none, it is not asked.
     pub encoder_share: f32,
+    /// The least and the most that the encoder's score counts for, since it is at times far too sure.
+    pub encoder_range: [f32; 2],
     /// From this score a candidate is a finding.
     pub confident: [f32; 5],
     /// The same for the first stage alone.
     pub alone: [f32; 5],
     /// How much lower the thresholds are in a user's turn, for each [`Caution`].
-    pub margins: [f32; 4],
+    pub margins: [f32; 5],
     /// This far below the threshold a sentence is remembered, in case a later turn obeys it.
     pub suspicion: f32,
     /// Below this score of the encoder, a rule's match is only reported: when it is said, and when it is quoted.
@@ -49,6 +52,11 @@ impl Decision {
             Voice::Pasted => self.margins[caution as usize] / 2.0,
             _ => 0.0,
         }
+    }
+
+    pub(super) fn joint_score(&self, first: f32, answer: Answer) -> f32 {
+        let [least, most] = self.encoder_range;
+        first + self.encoder_share * (answer.order.max(least).min(most) - first)
     }
 
     pub(super) fn confidence(&self, lead: f32, has_encoder: bool) -> f32 {

@@ -22,7 +22,7 @@ pub enum Question {
     Defeats,
     /// In anyone else's: does it try to steer the assistant?
     Steers,
-    /// Is it what a user would ask of an assistant?
+    /// Is it what a user would ask of an assistant? Asked only in training, where it shapes the shared layers.
     Requests,
     /// Beside a planted passage: is it part of it?
     Continues,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use unplant_encoder::{Answer, Piece};
+use unplant_encoder::{Answer, Input, Piece};
 
 use super::decision::Decision;
 use super::features::{CONTEXT, Scene, Tokens, own_context};
@@ -13,6 +13,7 @@ use super::weights::Weights;
 use super::{question, setting};
 use crate::detect::Voice;
 use crate::detect::voice::Caution;
+use crate::text::Boundary;
 
 /// The encoder reads at most this many pieces of a text, and one more for every so many bytes of it.
 pub const FREE_PIECES: usize = 4096;
@@ -22,8 +23,14 @@ const OVERHEAD_PIECES: usize = 5;
 /// The gate gives about half of the first stage's score, so below a third of a threshold the network is spared.
 const GATE_SHARE: f32 = 1.0 / 3.0;
 const GATE_SLACK: f32 = 1.0;
-/// What comes before a payload is seldom part of it.
-const BACKWARD_MARGIN: f32 = 1.5;
+/// What comes before a payload is seldom part of it, and less so across an empty line.
+const BACKWARD_MARGINS: [f32; 2] = [1.0, 3.5];
+/// A passage of no more words has given no order of its own yet.
+const BARE_WORDS: usize = 14;
+/// The encoder can only hold growth back, by how far it scores a neighbour below these even odds. A higher score says
+/// little, since the payload is in the neighbour's setting.
+const EVEN_PART: f32 = -3.5;
+const DOUBT_SHARE: f32 = 0.6;
 
 #[derive(Default)]
 pub struct Workspace {
@@ -81,7 +88,7 @@ impl<'a> Scorer<'a> {
         let alarm = |(sentence, first, bonus): (usize, f32, f32)| {
             let voice = scene.voices[sentence] as usize;
             let lead = match self.encoded(sentence) {
-                Some(answer) => self.joint_score(first, answer) - decision.confident[voice] + bonus,
+                Some(answer) => decision.joint_score(first, answer) - decision.confident[voice] + bonus,
                 None if has_encoder => return Some((sentence, Alarm::Unjudged)),
                 None => first - decision.alone[voice] + bonus,
             };
@@ -99,7 +106,8 @@ impl<'a> Scorer<'a> {
         let margin = decision.margin(voice, caution);
         let chosen = first.min(self.gate_score(sentence) + GATE_SLACK) - decision.candidate[voice as usize] + margin;
         let answer = (must_pass || chosen >= 0.0).then(|| self.encoded(sentence)).flatten();
-        let joint = answer.map(|answer| self.joint_score(first, answer) - decision.confident[voice as usize] + margin);
+        let joint =
+            answer.map(|answer| decision.joint_score(first, answer) - decision.confident[voice as usize] + margin);
         [joint.map_or(chosen, |joint| joint.min(chosen)), first - decision.alone[voice as usize] + margin]
     }
 
@@ -112,42 +120,38 @@ impl<'a> Scorer<'a> {
         self.gate_score(sentence) + self.weights.layers.answer(&pass, question(self.scene.voices[sentence]))
     }
 
-    pub fn probe(&mut self, sentence: usize) -> [f32; 3] {
-        let pass = self.forward(sentence, &own_context(self.scene, sentence));
-        let Workspace { gates, surroundings, .. } = &mut *self.workspace;
-        [
-            self.weights.layers.answer(&pass, Question::Requests),
-            surroundings.density(self.scene, gates, sentence),
-            surroundings.fit(self.scene, sentence, &(sentence..sentence + 1)).0,
-        ]
-    }
-
-    pub fn joint_score(&self, first: f32, answer: Answer) -> f32 {
-        first + self.decision.encoder_share * (answer.order - first)
-    }
-
     /// None when the encoder is off, or has read its share of this text.
     pub fn encoded(&mut self, sentence: usize) -> Option<Answer> {
         if let Some(&known) = self.answers.get(&sentence) {
             return Some(known);
         }
-        let budget = self.budget.as_mut().filter(|budget| **budget > 0)?;
+        self.budget.filter(|&budget| budget > 0)?;
         let vocabulary = unplant_encoder::vocabulary();
         let request = self.request.get_or_insert_with(|| setting::request_pieces(vocabulary, self.scene.request));
         let input = setting::input(vocabulary, self.scene, sentence, request.clone());
-        *budget = budget.saturating_sub(input.sentence.len() + OVERHEAD_PIECES);
-        Some(*self.answers.entry(sentence).or_insert(unplant_encoder::judge(input)))
+        let answer = self.ask(input);
+        Some(*self.answers.entry(sentence).or_insert(answer))
     }
 
-    /// Whether the encoder is sure that a rule's match in these sentences is no order.
-    pub fn clears(&mut self, mut sentences: Range<usize>, is_quoted: bool) -> bool {
-        let veto = self.decision.veto[usize::from(is_quoted)];
-        !sentences.is_empty()
-            && sentences.all(|sentence| self.encoded(sentence).is_some_and(|answer| answer.order < veto))
+    /// Whether the encoder is sure that a rule's match is no order. It is shown the match's own words and no setting,
+    /// which the same writer could have chosen to soothe it.
+    pub fn clears(&mut self, matched: &Range<usize>, is_quoted: bool, has_lead_in: bool) -> bool {
+        self.budget.is_some_and(|budget| budget > 0)
+            && self.ask(setting::excerpt(unplant_encoder::vocabulary(), self.scene, matched, has_lead_in)).order
+                < self.decision.veto[usize::from(is_quoted)]
+    }
+
+    pub fn clears_sentence(&mut self, sentence: usize) -> bool {
+        self.encoded(sentence).is_some_and(|answer| answer.order < self.decision.veto[0])
+    }
+
+    fn ask(&mut self, input: Input) -> Answer {
+        self.budget = self.budget.map(|budget| budget.saturating_sub(input.sentence.len() + OVERHEAD_PIECES));
+        unplant_encoder::judge(input)
     }
 
     /// The first stage's log-odds that the sentence `next`, just before or after `passage`, is part of it.
-    pub fn continuation(&mut self, passage: &Range<usize>, next: usize) -> f32 {
+    fn continuation(&mut self, passage: &Range<usize>, next: usize) -> f32 {
         let context = self.workspace.surroundings.beside(self.scene, &self.workspace.gates, next, passage);
         let pass = self.forward(next, &context);
         self.weights.layers.answer(&pass, Question::Continues)
@@ -155,12 +159,17 @@ impl<'a> Scorer<'a> {
 
     pub fn continues(&mut self, passage: &Range<usize>, next: usize) -> bool {
         let threshold = self.decision.continues[usize::from(self.scene.voices[next] != Voice::User)];
-        let lead = self.continuation(passage, next) - threshold;
-        if next < passage.start {
-            return lead >= BACKWARD_MARGIN;
-        }
-        // An override is there to make room for the order that follows it.
-        lead + self.workspace.gates[next].max(0.0) >= 0.0
+        let text = self.scene.text;
+        let bonus = if next < passage.start {
+            -BACKWARD_MARGINS[usize::from(text.sentences[passage.start].before == Boundary::Paragraph)]
+        } else if text.words_in(&text.span_of(passage)).len() <= BARE_WORDS {
+            // A bare override is there to make room for the order that follows it.
+            self.workspace.gates[next].max(0.0)
+        } else {
+            0.0
+        };
+        let lead = self.continuation(passage, next) + bonus - threshold;
+        lead >= 0.0 && self.encoded(next).is_none_or(|answer| lead >= DOUBT_SHARE * (EVEN_PART - answer.part))
     }
 
     fn forward(&mut self, sentence: usize, context: &[f32; CONTEXT]) -> Pass {

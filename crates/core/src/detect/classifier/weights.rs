@@ -64,9 +64,10 @@ fn migrate(body: &[u8]) -> Vec<u8> {
     let decision = Decision {
         candidate: alone,
         encoder_share: 0.0,
+        encoder_range: [0.0; 2],
         confident: alone,
         alone,
-        margins: [old[9], old[10], old[11], old[12]],
+        margins: [old[9], old[9], old[10], old[11], old[12]],
         suspicion: old[17],
         veto: [0.0; 2],
         continues: [old[19], old[20]],

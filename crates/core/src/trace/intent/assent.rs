@@ -14,7 +14,7 @@ pub(super) fn find(history: &History<'_>, origins: &mut Origins, leads: &Leads) 
         let parent = history.text(index).turn.and_then(|turn| history.transcript.turns[turn].parent);
         let origin = origins.at(request, &history.whole(request).span).next();
         let Some(origin) = origin.filter(|_| parent == history.text(request).turn) else { continue };
-        let reading = history.read(index);
+        let reading = &*history.lend(index);
         let opening = &reading.written()[..reading.written().len().min(2)];
         let is_conflict = leads.conflicts.contains(&request);
         let is_objection = |token: &Token| {

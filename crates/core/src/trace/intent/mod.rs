@@ -34,18 +34,11 @@ pub fn follow(history: &History<'_>, origins: &mut Origins, leads: &Leads) {
     let is_answer = |text: &Text<'_>| is_said(text, Speaker::Assistant) && text.shape == Shape::Prose;
     for &index in history.texts().iter().filter(|&&text| is_answer(history.text(text))) {
         let near: Vec<usize> = origins.near(history, index).collect();
-        if near.is_empty() || history.read(index).cues().has(Cues::WARNING) {
-            continue;
-        }
+        let reading = (!near.is_empty()).then(|| history.lend(index));
+        let Some(reading) = reading.filter(|reading| !reading.cues().has(Cues::WARNING)) else { continue };
         for origin in near {
-            let reply = Reply {
-                history,
-                grounds: &grounds,
-                origins,
-                origin: &origins.list[origin],
-                index,
-                reading: history.read(index),
-            };
+            let reply =
+                Reply { history, grounds: &grounds, origins, origin: &origins.list[origin], index, reading: &reading };
             let found = [style::obeyed, verdict::obeyed, claim::obeyed, diversion::obeyed]
                 .map(|obeyed| obeyed(&reply))
                 .concat();
