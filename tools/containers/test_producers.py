@@ -88,14 +88,12 @@ def typed_table(texts: tuple[str, str]) -> pa.Table:
         {"compression": "zstd", "data_page_version": "2.0", "write_page_index": True},
         {"compression": "gzip", "use_deprecated_int96_timestamps": True, "use_compliant_nested_type": False},
         {"compression": "lz4", "use_dictionary": False, "write_page_checksum": True, "version": "1.0"},
-        {"compression": "none", "data_page_size": 1, "write_batch_size": 1},
+        {"compression": "none", "data_page_size": 16, "write_batch_size": 1},
     ],
 )
 def test_pyarrow(tmp_path: Path, options: dict[str, Any]) -> None:
     for name, texts in [("planted", PLANTED), ("expected", CLEANED)]:
-        # In batches of one, pyarrow writes lists of a fixed size that it cannot read back itself.
-        table = typed_table(texts).drop_columns(["point"] if "write_batch_size" in options else [])
-        pq.write_table(table, tmp_path / f"{name}.parquet", row_group_size=2, **options)
+        pq.write_table(typed_table(texts), tmp_path / f"{name}.parquet", row_group_size=2, **options)
     found, expected = (
         pq.ParquetFile(it) for it in (sanitize(tmp_path / "planted.parquet"), tmp_path / "expected.parquet")
     )
@@ -104,6 +102,14 @@ def test_pyarrow(tmp_path: Path, options: dict[str, Any]) -> None:
     assert found.num_row_groups == 3
     for index in range(found.metadata.num_columns):
         assert len({file.metadata.row_group(1).column(index).compression for file in (found, expected)}) == 1
+
+
+def test_pyarrow_with_empty_pages(tmp_path: Path) -> None:
+    """With pages of one byte, pyarrow writes empty ones, and cannot read the file back itself."""
+    path = tmp_path / "planted.parquet"
+    pq.write_table(typed_table(PLANTED), path, row_group_size=2, compression="none", data_page_size=1)
+    assert PLANTED[0].encode() in path.read_bytes()
+    assert PLANTED[0].encode() not in sanitize(path).read_bytes()
 
 
 def test_pyarrow_with_a_wrong_checksum_or_encryption(tmp_path: Path) -> None:

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::Share;
-use super::measure::{append_strings, new_addresses};
+use super::contents::{append_strings, new_addresses};
 use crate::Labelled;
 use unplant_core::effect;
 use unplant_core::schema::Report;

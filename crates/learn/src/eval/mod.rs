@@ -1,6 +1,7 @@
 //! Scores the whole pipeline against labels.
 
 mod collateral;
+mod contents;
 mod measure;
 mod table;
 
