@@ -1,9 +1,12 @@
 //! The parts of a transformer, on rten's kernels, which are chosen for the processor at run time.
+//!
+//! Sums of floats are written out here. A kernel's order depends on the width of its vectors, and quantising would
+//! magnify that difference.
 
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
 use rten_simd::{SimdOp, SimdUnaryOp};
 use rten_tensor::NdTensorView;
-use rten_vecmath::{Gelu, MinMax, Normalize, NormalizeOptions, Quantize, Softmax, Sum, SumSquareSub};
+use rten_vecmath::{Exp, Gelu, MinMax, Quantize};
 
 pub const WIDTH: usize = 384;
 const HEAD: usize = 32;
@@ -41,6 +44,14 @@ pub fn dot<const N: usize>(a: &[f32; N], b: &[f32; N]) -> f32 {
 #[inline]
 pub fn add_scaled<const N: usize>(sums: &mut [f32; N], values: &[f32; N], factor: f32) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * factor);
+}
+
+fn softmax(values: &mut [f32]) {
+    let most = values.iter().copied().fold(f32::MIN, f32::max);
+    values.iter_mut().for_each(|value| *value -= most);
+    Exp {}.map_mut(values);
+    let scale = values.iter().sum::<f32>().recip();
+    values.iter_mut().for_each(|value| *value *= scale);
 }
 
 /// Weights of seven bits, whose products cannot overflow the 16-bit sums of AVX2.
@@ -97,16 +108,12 @@ impl Norm {
     }
 
     pub fn apply(&self, token: &mut Vector) {
-        let mean = Sum::new(token).dispatch() / WIDTH as f32;
-        let variance = SumSquareSub::new(token, mean).dispatch() / WIDTH as f32;
-        let options = NormalizeOptions {
-            pre_scale_bias: mean,
-            scale: (variance + 1e-12).sqrt().recip(),
-            element_scale: Some(&self.0[0]),
-            element_bias: Some(&self.0[1]),
-            bias: 0.0,
-        };
-        Normalize::new_mut(token, options).dispatch();
+        let mean = dot(token, &[1.0; WIDTH]) / WIDTH as f32;
+        token.iter_mut().for_each(|value| *value -= mean);
+        let scale = (dot(token, token) / WIDTH as f32 + 1e-12).sqrt().recip();
+        for (value, (gain, bias)) in token.iter_mut().zip(self.0[0].iter().zip(&self.0[1])) {
+            *value = *value * scale * gain + bias;
+        }
     }
 
     fn add(&self, tokens: &mut [Vector], changes: &[f32]) {
@@ -149,7 +156,7 @@ impl Layer {
         for (query, head) in heads.as_chunks_mut::<HEAD>().0.iter_mut().zip((0..HEADS).cycle()) {
             shares.clear();
             shares.extend(memory.iter().map(|token| dot(query, &token[head]) * (HEAD as f32).sqrt().recip()));
-            Softmax::new_mut(&mut shares).dispatch();
+            softmax(&mut shares);
             let mut attended = [0.0; HEAD];
             memory
                 .iter()
