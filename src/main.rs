@@ -3,5 +3,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    unplant::cli::main()
+    unplant::cli::main(std::env::args_os().collect()).into()
 }

@@ -10,48 +10,40 @@ use clap::{Arg, ArgMatches, Command};
 use toml::{Table, Value};
 
 use super::options::read_text;
-use unplant_core::wording::escape;
 
 const FORMAT_VERSION: i64 = 1;
 
-/// Parses the command line together with the file that it names. Help and its own errors end the process.
-pub(super) fn parse(mut command: Command, mut arguments: Vec<OsString>) -> Result<ArgMatches> {
+/// Parses the command line together with the file that it names, less the file's keys that are `unset`.
+///
+/// Help, and an error in the command line itself, come back as a [`clap::Error`].
+pub(super) fn parse(mut command: Command, mut arguments: Vec<OsString>, unset: &[String]) -> Result<ArgMatches> {
     // Alone, the command line may lack an option that another requires and the file supplies.
     let alone = command.clone().ignore_errors(true).try_get_matches_from(&arguments).unwrap_or_default();
     let Some((name, given, path)) =
         alone.subcommand().and_then(|(name, given)| Some((name, given, given.try_get_one::<PathBuf>("config").ok()??)))
     else {
-        return Ok(command.try_get_matches_from(arguments).unwrap_or_else(|error| exit(&error)));
+        return Ok(command.try_get_matches_from(arguments)?);
     };
     if let Err(error) = command.clone().try_get_matches_from(&arguments)
         && error.kind() != clap::error::ErrorKind::MissingRequiredArgument
     {
-        exit(&error);
+        return Err(error.into());
     }
-    let text = read_text(path)?;
     let context = || format!("in {}", path.display());
+    let mut table: Table = toml::from_str(&read_text(path)?).with_context(context)?;
+    table.retain(|key, _| !unset.contains(&key.replace('_', "-")));
     let folder = path.parent().unwrap_or(Path::new(""));
-    arguments.splice(2..2, expand(&text, folder, &command, name, given).with_context(context)?);
-    command.try_get_matches_from_mut(arguments).map_err(|error| {
-        let message = error.to_string();
-        let cause = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned();
-        anyhow!(cause).context(context())
-    })
+    arguments.splice(2..2, expand(table, folder, &command, name, given).with_context(context)?);
+    command.try_get_matches_from_mut(arguments).map_err(|error| cause(&error).context(context()))
 }
 
-/// An argument that clap repeats may be the name of anyone's file.
-fn exit(error: &clap::Error) -> ! {
-    let message = error.to_string();
-    if error.use_stderr() && message.lines().any(|line| escape(line) != line) {
-        message.lines().for_each(|line| eprintln!("{}", escape(line)));
-        std::process::exit(error.exit_code());
-    }
-    error.exit()
+/// The error without clap's advice on usage.
+pub(super) fn cause(error: &clap::Error) -> anyhow::Error {
+    anyhow!(error.to_string().trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned())
 }
 
 /// The arguments that the file adds to the subcommand `name`, which was `given` some already.
-fn expand(text: &str, folder: &Path, command: &Command, name: &str, given: &ArgMatches) -> Result<Vec<OsString>> {
-    let mut table: Table = toml::from_str(text)?;
+fn expand(mut table: Table, folder: &Path, command: &Command, name: &str, given: &ArgMatches) -> Result<Vec<OsString>> {
     if let Some(version) = table.remove("version").filter(|version| version.as_integer() != Some(FORMAT_VERSION)) {
         bail!("version {version} is not supported; this unplant reads version {FORMAT_VERSION}");
     }

@@ -66,9 +66,13 @@ pub(super) struct JudgeOptions {
 }
 
 impl JudgeOptions {
+    pub fn is_on(&self) -> bool {
+        self.judge_url.is_some()
+    }
+
     /// Each request that may be under way needs a thread to wait for it.
     pub fn threads(&self) -> usize {
-        self.judge_url.as_ref().map_or(0, |_| self.judge_concurrency.get().into())
+        if self.is_on() { self.judge_concurrency.get().into() } else { 0 }
     }
 
     /// The sanitizer with the judge, if that is switched on. Every error here is one of usage.

@@ -4,6 +4,7 @@ mod audit;
 mod check;
 mod completions;
 mod config;
+pub mod embedded;
 mod eval;
 mod judge;
 mod options;
@@ -15,11 +16,12 @@ mod summary;
 mod train;
 mod verify;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use unplant_core::wording::escape;
 use unplant_run::print_error;
 
 const EXIT_CODES: &str = "\
@@ -95,14 +97,18 @@ pub fn command() -> clap::Command {
     Cli::command()
 }
 
-/// Runs the program.
-pub fn main() -> ExitCode {
-    ExitCode::from(dispatch().unwrap_or_else(|error| report(&error)))
+/// Runs the program with these arguments, its own name first, and returns the exit code.
+pub fn main(arguments: Vec<OsString>) -> u8 {
+    dispatch(arguments).unwrap_or_else(|error| report(&error))
 }
 
 /// Each command returns its exit code.
-fn dispatch() -> anyhow::Result<u8> {
-    let matches = config::parse(Cli::command(), std::env::args_os().collect()).map_err(usage)?;
+fn dispatch(arguments: Vec<OsString>) -> anyhow::Result<u8> {
+    let matches = match config::parse(Cli::command(), arguments, &[]).map_err(anyhow::Error::downcast) {
+        Ok(matches) => matches,
+        Err(Ok(answer)) => return Ok(print_answer(&answer)),
+        Err(Err(error)) => return Err(usage(error)),
+    };
     match Cli::from_arg_matches(&matches).map_err(usage)?.command {
         Command::Sanitize(args) => args.run(),
         Command::Check(args) => args.run(),
@@ -118,6 +124,17 @@ fn dispatch() -> anyhow::Result<u8> {
     }
 }
 
+/// Prints clap's help or error. An argument that it repeats may be the name of anyone's file.
+fn print_answer(answer: &clap::Error) -> u8 {
+    let message = answer.to_string();
+    if answer.use_stderr() && message.lines().any(|line| escape(line) != line) {
+        message.lines().for_each(|line| eprintln!("{}", escape(line)));
+    } else {
+        let _ = answer.print();
+    }
+    if answer.use_stderr() { 2 } else { 0 }
+}
+
 fn report(error: &anyhow::Error) -> u8 {
     let is_closed_pipe =
         error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
@@ -126,7 +143,7 @@ fn report(error: &anyhow::Error) -> u8 {
         let message = format!("{error:#}");
         let mut lines = message.lines();
         print_error(lines.next().unwrap_or_default());
-        let _ = lines.try_for_each(|line| writeln!(io::stderr(), "{}", unplant_core::wording::escape(line)));
+        let _ = lines.try_for_each(|line| writeln!(io::stderr(), "{}", escape(line)));
     }
     if error.is::<Usage>() { 2 } else { 1 }
 }

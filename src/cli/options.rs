@@ -1,5 +1,6 @@
 //! The options that `sanitize` and `check` share. Each is also a key of the `--config` file.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Read;
 use std::num::NonZeroU16;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Serialize};
 
 use super::judge::JudgeOptions;
 use super::{byte_count, usage};
@@ -25,7 +27,8 @@ use unplant_store::walk::{Glob, Selection};
 pub(super) const LEVELS: [&str; 4] = ["low", "medium", "high", "critical"];
 
 /// What is blocked, and how conversations are read.
-#[derive(clap::Args)]
+#[derive(clap::Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[command(next_help_heading = "Policy", about = None, long_about = None)]
 pub(super) struct PolicyOptions {
     /// What happens to a blocked finding: nothing, a placeholder for the planted span, or loss of the turn
@@ -50,6 +53,7 @@ pub(super) struct PolicyOptions {
 
     /// Block and trace the addresses and passages in this file, one a line, as `unplant summary` saves them
     #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
     indicators: Option<PathBuf>,
 
     /// Another severity for one rule, or "off"
@@ -58,6 +62,7 @@ pub(super) struct PolicyOptions {
 
     /// Accept the findings of this earlier report; may be repeated
     #[arg(long, value_name = "REPORT")]
+    #[serde(skip)]
     baseline: Vec<PathBuf>,
 
     /// Let tools whose name matches give the assistant orders, as a user may; may be repeated
@@ -74,14 +79,17 @@ pub(super) struct PolicyOptions {
 
     /// Further rules: a TOML file, or a folder of them
     #[arg(long, value_name = "PATH")]
+    #[serde(skip)]
     rules: Vec<PathBuf>,
 
     /// Classifier weights from `unplant train`, in place of the built-in ones
     #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
     model: Option<PathBuf>,
 
     /// The instructions to protect, in place of each conversation's own
     #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
     system_prompt: Option<PathBuf>,
 
     /// Quote no conversation text in findings and reports
@@ -90,14 +98,29 @@ pub(super) struct PolicyOptions {
 
     /// Read options from this TOML file; those on the command line win
     #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
     config: Option<PathBuf>,
 
     #[command(flatten)]
     hints: HintOptions,
 }
 
+/// What the files that [`PolicyOptions`] names hold.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PolicyFiles {
+    pub system_prompt: Option<String>,
+    baseline: BTreeSet<String>,
+    rules: Vec<String>,
+    indicators: Option<String>,
+    /// Too large to write as text.
+    #[serde(skip)]
+    pub model: Option<Vec<u8>>,
+}
+
 /// How to read input that cannot be recognised unaided.
-#[derive(clap::Args)]
+#[derive(clap::Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[command(about = None, long_about = None)]
 pub(super) struct HintOptions {
     /// Read every record as this format, instead of recognising it
@@ -201,7 +224,19 @@ impl PolicyOptions {
         self.baseline.iter().chain(&self.rules).chain(single).cloned().collect()
     }
 
-    fn policy(&self) -> Result<Policy> {
+    pub fn read_files(&self) -> Result<PolicyFiles> {
+        let read_bytes = |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let rules = self.rules.iter().map(|path| rule_files(path)).collect::<Result<Vec<_>>>()?;
+        Ok(PolicyFiles {
+            system_prompt: self.system_prompt.as_deref().map(read_text).transpose()?,
+            baseline: reports::fingerprints(&self.baseline)?,
+            rules: rules.iter().flatten().map(|file| read_text(file)).collect::<Result<_>>()?,
+            indicators: self.indicators.as_deref().map(read_text).transpose()?,
+            model: self.model.as_deref().map(read_bytes).transpose()?,
+        })
+    }
+
+    pub fn policy(&self, files: PolicyFiles) -> Result<Policy> {
         let mut policy = Policy::default();
         policy.action = self.action;
         policy.level_actions = self.action_for.iter().copied().collect();
@@ -209,31 +244,33 @@ impl PolicyOptions {
         policy.effects = self.effects;
         policy.trusted_hosts = self.trust_host.iter().cloned().collect();
         policy.severities = self.severity.iter().cloned().collect();
-        policy.system_prompt = self.system_prompt.as_deref().map(read_text).transpose()?;
-        policy.baseline = reports::fingerprints(&self.baseline)?;
+        policy.system_prompt = files.system_prompt;
+        policy.baseline = files.baseline;
         policy.trusted_tools.clone_from(&self.trust_tool);
         policy.accepted_texts.clone_from(&self.accept_text);
         policy.fast = self.fast;
         policy.evidence = !self.no_evidence;
-        for path in &self.rules {
-            policy.rules.extend(rule_files(path)?.iter().map(|file| read_text(file)).collect::<Result<Vec<_>>>()?);
-        }
-        if let Some(path) = &self.model {
-            policy.model = Some(fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
-        }
-        if let Some(path) = &self.indicators {
-            policy.indicators = Indicators::parse(&read_text(path)?).with_context(|| path.display().to_string())?;
+        policy.rules = files.rules;
+        policy.model = files.model;
+        if let Some(list) = files.indicators {
+            let file = || self.indicators.as_deref().unwrap_or("the indicators".as_ref()).display().to_string();
+            policy.indicators = Indicators::parse(&list).with_context(file)?;
         }
         self.hints.apply(&mut policy);
         Ok(policy)
     }
 
+    /// What is accepted, and has no effect.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let retired = self.severity.iter().filter(|(id, _)| RETIRED_RULES.contains(&id.as_str()));
+        retired.map(|(id, _)| format!("the rule {id} is retired, so its severity has no effect"))
+    }
+
     /// Every error here is one of usage.
     pub fn sanitizer(&self) -> Result<Sanitizer> {
-        for (id, _) in self.severity.iter().filter(|(id, _)| RETIRED_RULES.contains(&id.as_str())) {
-            eprintln!("note: the rule {id} is retired, so its severity has no effect");
-        }
-        Sanitizer::new(self.policy().map_err(usage)?).map_err(usage)
+        self.notes().for_each(|note| eprintln!("note: {note}"));
+        let policy = self.read_files().and_then(|files| self.policy(files));
+        Sanitizer::new(policy.map_err(usage)?).map_err(usage)
     }
 }
 

@@ -1,4 +1,5 @@
 //! A run of `sanitize` or `check` over many inputs, its [`audit`] log, and the means to [`verify`] what it wrote.
+//! [`memory`] does the same to one input that a program holds.
 //!
 //! ```text
 //! plan         which files are read, and where their outputs go
@@ -14,6 +15,7 @@
 pub mod audit;
 mod audit_trail;
 mod console;
+pub mod memory;
 mod ordered;
 mod output;
 mod ownership;
@@ -36,7 +38,7 @@ pub use console::{print_error, print_warning};
 pub use ownership::{Content, Reads};
 pub use plan::Plan;
 use progress::Progress;
-pub use schedule::thread_pool;
+pub use schedule::{STACK_BYTES, thread_pool};
 pub use staged::Staged;
 pub use tally::{FailOn, Tally};
 use unplant_core::engine::Sanitizer;

@@ -25,7 +25,7 @@ const JUDGED_BATCH_BYTES: usize = 1;
 /// What a record weighs besides its bytes, so that tiny records make no huge batch.
 const RECORD_OVERHEAD: usize = 256;
 /// The engine recurses through nested JSON, and again through JSON in its strings.
-const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 /// Consecutive frames or pieces of one input.
 struct Batch<Item> {

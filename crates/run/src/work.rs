@@ -138,7 +138,7 @@ impl Run<'_> {
     }
 
     fn scan(&self, record: &Record) -> Result<Processed, Error> {
-        let (text, settings) = (record.text().map_err(Error::Unreadable)?, self.settings);
+        let settings = self.settings;
         let request = Request {
             sequence: record.place == Place::Sequence,
             receipts: settings.writes || self.audit.is_some(),
@@ -146,18 +146,26 @@ impl Run<'_> {
             envelope: settings.envelope,
             ids: &settings.ids,
         };
-        let attempt = || {
+        guarded(record, |text| {
             let processed = self.sanitizer.process(text, request)?;
             // A record is written whole, so what shares it with a selected conversation is scanned too.
             if settings.writes && !settings.envelope && (1..processed.count).contains(&processed.conversations.len()) {
                 return self.sanitizer.process(text, Request { ids: &[], ..request });
             }
             Ok(processed)
-        };
-        match catch_unwind(AssertUnwindSafe(attempt)) {
-            Ok(Err(Error::Unreadable(cause))) => Err(Error::Unreadable(record.diagnose().unwrap_or(cause))),
-            Ok(result) => result,
-            Err(_) => Err(Error::Withheld("an internal error stopped the scan; please report it".to_owned())),
-        }
+        })
+    }
+}
+
+/// Scans a record's text. A syntax error gets its place in the input, and a panic costs only this record.
+pub(crate) fn guarded(
+    record: &Record,
+    scan: impl FnOnce(&str) -> Result<Processed, Error>,
+) -> Result<Processed, Error> {
+    let text = record.text().map_err(Error::Unreadable)?;
+    match catch_unwind(AssertUnwindSafe(|| scan(text))) {
+        Ok(Err(Error::Unreadable(cause))) => Err(Error::Unreadable(record.diagnose().unwrap_or(cause))),
+        Ok(result) => result,
+        Err(_) => Err(Error::Withheld("an internal error stopped the scan; please report it".to_owned())),
     }
 }
