@@ -16,4 +16,4 @@ fi
 deny=target/cargo-deny/bin/cargo-deny
 [ -x "$deny" ] || micromamba create --quiet --yes -p "$PWD/target/cargo-deny" -c conda-forge cargo-deny=0.19.0
 # Advisories are left out, since their database needs the network.
-"$deny" --locked check licenses bans sources
+"$deny" --locked --workspace check licenses bans sources
