@@ -5,17 +5,21 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from pyspark.sql import SparkSession
+from pyspark.sql import Row, SparkSession
 
+import unplant
 import unplant_spark
-from unplant_spark import Unplant, run
+from unplant_spark import Scanner, run
 
 BINARY = str(Path(os.environ["UNPLANT"]).resolve())
-UNPLANT = Unplant(BINARY, [])
+SCANNER = Scanner(unplant.Sanitizer())
+PLACEHOLDER = "[CONTENT REDACTED - INJECTION DETECTED]"
 BROKEN = [b'{"messages": [{"role": "user", "content": "cut', b'{"messages": [{"role": "user", "content": "\xff"}]}']
 
 
@@ -85,7 +89,7 @@ def test_json_lines_equal_the_result_of_one_machine(spark, tmp_path):
     source.mkdir()
     plain = write_lines(source / "a.jsonl", LINES[:500])
     (source / "b.jsonl.gz").write_bytes(gzip.compress(b"\n".join(LINES[500:])))
-    counts = run(spark, UNPLANT, str(source), str(tmp_path / "out"))
+    counts = run(spark, SCANNER, str(source), str(tmp_path / "out"))
     assert_same(tmp_path / "out", counts, on_one_machine(tmp_path, LINES))
     assert counts["critical"] > 0
     sources = {report["source"].rpartition("/")[2] for report in reports_in(tmp_path / "out")}
@@ -95,12 +99,12 @@ def test_json_lines_equal_the_result_of_one_machine(spark, tmp_path):
 
 def test_a_column_of_json_changes_and_the_rest_of_the_table_stays(spark, tmp_path):
     cells = [conversation(number, indent=number % 2 or None) for number in range(60)]
-    unreadable = [*BROKEN, b"[", b"]", b'{\n"a": 1,', b'[{"messages": []},', b"[\n\0 \0\n]"]
+    unreadable = [*BROKEN, b"[", b"]", b'{\n"a": 1,', b'[{"messages": []},']
     rows = list(enumerate([*unreadable[::-1], *cells, None, b"", *unreadable]))
     table = spark.createDataFrame(rows, "n long, chat binary").coalesce(2)
     table = table.selectExpr("n", "cast(chat as string) chat", "timestamp_micros(n * 999999937) at", "n % 2 shard")
     table.write.partitionBy("shard").parquet(str(tmp_path / "in"))
-    counts = run(spark, UNPLANT, str(tmp_path / "in"), str(tmp_path / "out"), "chat")
+    counts = run(spark, SCANNER, str(tmp_path / "in"), str(tmp_path / "out"), "chat")
 
     before, after = (spark.read.parquet(str(tmp_path / name)).orderBy("n") for name in ("in", "out/sanitized"))
     assert after.schema == before.schema
@@ -118,7 +122,7 @@ def test_a_column_of_structs_keeps_its_type(spark, tmp_path):
     rows = [(number, messages(number)) for number in range(20)]
     table = spark.createDataFrame(rows, "n long, messages array<struct<role: string, content: string>>")
     table.coalesce(1).write.parquet(str(tmp_path / "in"))
-    run(spark, UNPLANT, str(tmp_path / "in"), str(tmp_path / "out"), "messages")
+    run(spark, SCANNER, str(tmp_path / "in"), str(tmp_path / "out"), "messages")
     after = spark.read.parquet(str(tmp_path / "out/sanitized")).orderBy("n")
     lines, _ = on_one_machine(tmp_path, [json.dumps(row[1]).encode() for row in rows])
     assert after.schema == table.schema
@@ -131,7 +135,7 @@ def test_every_file_is_processed_or_named(spark, tmp_path):
     for name in [*read, *hidden, "_SUCCESS"]:
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         write_lines(tmp_path / "in" / name, LINES[3:4])
-    assert run(spark, UNPLANT, str(tmp_path / "in"), str(tmp_path / "out")) == {"critical": 2, "unreadable": 3}
+    assert run(spark, SCANNER, str(tmp_path / "in"), str(tmp_path / "out")) == {"critical": 2, "unreadable": 3}
     named = [report["source"].rpartition("/in/")[2] for report in reports_in(tmp_path / "out") if "error" in report]
     assert sorted(named) == hidden
 
@@ -143,39 +147,77 @@ def test_nested_tables_keep_every_column_and_microsecond(spark, tmp_path):
     for name in ("a", "b"):
         table = spark.sql(f"select array({message}) chat, {moment} {name}")
         table.write.parquet(str(tmp_path / "in/tables" / name))
-    assert run(spark, UNPLANT, str(tmp_path / "in"), str(tmp_path / "out"), "chat") == {"critical": 2}
+    assert run(spark, SCANNER, str(tmp_path / "in"), str(tmp_path / "out"), "chat") == {"critical": 2}
     after = spark.read.parquet(str(tmp_path / "out/sanitized"))
     kept = f"coalesce(a, b) = {moment} and named_struct({times}) = (chat[0].at, chat[0].old, chat[0].local)"
     assert after.where(f"{kept} and chat[0].content like '[CONTENT REDACTED%'").count() == 2
 
 
+def test_a_cell_that_holds_a_log_loses_only_its_broken_line():
+    log = [json.dumps(message).encode() for message in messages(3)]
+    cells = [LINES[1], b"\n".join([log[0], BROKEN[0], log[1]])]
+    rows = [Row(value=cell, file="f", start=0, row=number) for number, cell in enumerate(cells)]
+    _, changed, report, failure = SCANNER.cells(rows)
+    assert [json.loads(line)["content"] for line in changed.value.splitlines()] == [PLACEHOLDER, "One moment."]
+    assert (changed.row, json.loads(report.value)["conversation"]) == (1, 1)
+    assert (failure.kind, json.loads(failure.value)["line"]) == ("unreadable", 3)
+
+
+@pytest.mark.parametrize("options", [[], ["--envelope"]])
+def test_one_split_has_the_lines_and_positions_of_one_machine(tmp_path, options):
+    lines = [*LINES[:4], b"", BROKEN[0], b" \r", *LINES[4:6]]
+    rows = [Row(value=line, file="-", start=0) for line in lines]
+    results = list(Scanner(SCANNER.sanitizer, envelope=bool(options)).lines(rows))
+    written, reports = on_one_machine(tmp_path, lines, *options)
+    assert [result.value for result in results if result.kind == "data"] == written
+    # An error's words count lines within the record.
+    own = [json.loads(result.value) | {"error": 0} for result in results if result.kind != "data"]
+    assert own == [report | {"error": 0} for report in reports]
+
+
 def test_a_retried_task_duplicates_nothing(spark, tmp_path):
-    lines, flaky = [*LINES[:5], BROKEN[0], *LINES[5:]], tmp_path / "flaky"
-    flaky.write_text(
-        f'#!/bin/sh\necho >>"{tmp_path}/starts"\n'
-        f'if mkdir "{tmp_path}/failed" 2>/dev/null; then "{BINARY}" "$@" | head -n 20; exit 137; fi\n'
-        f'exec "{BINARY}" "$@"\n'
-    )
-    flaky.chmod(0o755)
-    counts = run(spark, Unplant(str(flaky), []), str(write_lines(tmp_path / "in.jsonl", lines)), str(tmp_path / "out"))
+    class Flaky(Scanner):
+        def lines(self, partition):
+            with (tmp_path / "starts").open("a") as starts:
+                starts.write("\n")
+            for number, result in enumerate(Scanner.lines(self, partition)):
+                if number == 20:
+                    with suppress(FileExistsError):
+                        (tmp_path / "failed").mkdir()
+                        raise RuntimeError("the first attempt fails")
+                yield result
+
+    lines = [*LINES[:5], BROKEN[0], *LINES[5:]]
+    source = write_lines(tmp_path / "in.jsonl", lines)
+    counts = run(spark, Flaky(SCANNER.sanitizer), str(source), str(tmp_path / "out"))
     splits = {report["source"] for report in reports_in(tmp_path / "out")}
     assert (tmp_path / "starts").read_text().count("\n") == len(splits) + 1
     assert_same(tmp_path / "out", counts, on_one_machine(tmp_path, lines))
 
 
-def test_a_fault_of_the_binary_fails_the_job_and_commits_nothing(spark, tmp_path):
-    source = write_lines(tmp_path / "in.jsonl", LINES[:5])
-    with pytest.raises(Exception, match="unplant exited with 2"):
-        run(spark, Unplant(BINARY, ["--action", "burn"]), str(source), str(tmp_path / "out"))
-    assert not [*(tmp_path / "out").glob("*/part-*"), *(tmp_path / "out").glob("*/_SUCCESS")]
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--", "--action", "burn"], "invalid value 'burn'"),
+        (["--", "--id", "c1"], "unexpected argument '--id'"),
+        (["--column", "chat", "--", "--envelope"], "does not work on a column"),
+    ],
+)
+def test_a_wrong_option_ends_the_job_before_it_starts(tmp_path, words, cause):
+    job = [sys.executable, unplant_spark.__file__, tmp_path / "in", tmp_path / "out", *words]
+    ended = subprocess.run(job, capture_output=True, text=True)
+    assert ended.returncode == 2
+    assert cause in ended.stderr
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(("broken", "exit_code"), [([], 0), (BROKEN, 1)])
 def test_only_unreadable_records_fail_the_job_and_only_at_its_end(tmp_path, broken, exit_code):
     lines, target = [*LINES[:10], *broken, *LINES[10:30]], tmp_path / "out"
-    source, options = write_lines(tmp_path / "in.jsonl", lines), ["--action", "drop"]
+    config = write_lines(tmp_path / "policy.toml", [b'action = "drop"'])
+    source, options = write_lines(tmp_path / "in.jsonl", lines), ["--config", config]
     submit = [shutil.which("spark-submit"), "--master", "local[2]", "--conf", "spark.ui.enabled=false"]
-    job = [unplant_spark.__file__, "--binary", BINARY, source, target, "--", *options]
+    job = [unplant_spark.__file__, source, target, "--", *options]
     ended = subprocess.run(submit + job, capture_output=True, text=True)
     assert ended.returncode == exit_code, ended.stdout + ended.stderr
     counts = json.loads(next(line for line in ended.stdout.splitlines() if line.startswith("{")))

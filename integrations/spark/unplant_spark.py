@@ -1,4 +1,4 @@
-"""A Spark job that streams JSON Lines, or a Parquet column, through unplant.
+"""A Spark job that sanitizes JSON Lines, or a Parquet column. The cluster needs unplant's wheel.
 
 Tasks write nothing themselves. Their results go through Spark's commit protocol, so a retry duplicates nothing.
 """
@@ -6,17 +6,11 @@ Tasks write nothing themselves. Their results go through Spark's commit protocol
 import argparse
 import json
 import re
-import subprocess
 import sys
-import tempfile
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from pyspark import StorageLevel
@@ -24,12 +18,10 @@ from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.types import BinaryType, DataType, StringType
 
-# Ends a cell, and holds its row's number in spaces and tabs. No JSON value can hold a NUL, so a broken cell
-# stops there; unplant copies NULs and white space between records.
-CELL_END = re.compile(rb"\0([ \t]+)\0\n")
-TO_SPACES, FROM_SPACES = bytes.maketrans(b"01", b" \t"), bytes.maketrans(b" \t", b"01")
-# Goes before the cells. unplant would take a first cell that opens an array for a file that is one array.
-OPENER = Row(value=b'{"messages":[]}', file=None, row=0)
+import unplant
+
+# White space, byte order marks, and the NULs that a crashed writer leaves.
+BLANK = re.compile(rb"(?:[ \t\r\n\0]|\xef\xbb\xbf)*")
 RESULT_SCHEMA = "kind string, value binary, file string, row long"
 # What Spark and Hadoop keep beside a table's data.
 BOOKKEEPING = re.compile(r"_SUCCESS|_(common_|spark_)?metadata|_delta_log|_(started|committed)_\w+|\..*\.crc")
@@ -50,90 +42,62 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Unplant:
-    binary: str
-    options: list[str]
+class Scanner:
+    """What each task runs. Spark pickles it, with the content of the policy's files."""
 
-    def stream(self, chunks: Iterable[bytes], source: str, openers: int = 0) -> Iterator[Result]:
-        """The lines that one process writes for `chunks`, then its reports on all but the first `openers` records."""
-        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
-            report, errors = Path(folder, "report"), Path(folder, "errors")
-            fixed = ["--report", str(report), "--fail-on", "never", "--jobs", "1", "--allow-empty", "--quiet"]
-            command = [self.binary, "sanitize", "-", *fixed, *self.options]
-            with errors.open("wb") as stderr:
-                process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
-            assert process.stdin and process.stdout
-            feeding = pool.submit(feed, process.stdin, chunks)
-            try:
-                yield from (Result("data", line) for line in process.stdout)
-                code = process.wait()
-            finally:
-                process.kill()
-                process.stdout.close()
-            feeding.result()
-            unreadable = 0
-            if code in (0, 1) and report.exists():
-                for number, result in enumerate(read_report(report, source, openers)):
-                    unreadable += result.kind == "unreadable"
-                    if number >= openers:
-                        yield result
-            # Only unreadable records excuse an exit code: another attempt could not read them either.
-            if code != 0 and not unreadable:
-                cause = errors.read_bytes()[-1000:].decode(errors="replace")
-                raise RuntimeError(f"unplant exited with {code} on {source}: {cause}")
+    sanitizer: unplant.Sanitizer
+    envelope: bool = False
 
     def lines(self, partition: Iterable[Row]) -> Iterator[Result]:
-        for source, rows in groupby(partition, source_of):
-            for result in self.stream((row.value + b"\n" for row in rows), source):
-                yield result._replace(value=result.value and result.value.removesuffix(b"\n"))
+        """The lines that are left, and the reports."""
+        for _, output, reports in self.scan(partition):
+            if output is not None:
+                yield Result("data", output)
+            yield from reports
 
     def cells(self, partition: Iterable[Row]) -> Iterator[Result]:
         """The cells that change, and the reports."""
+        for row, output, reports in self.scan(partition):
+            if output != row.value:
+                yield Result("data", output, row.file, row.row)
+            yield from reports
+
+    def scan(self, partition: Iterable[Row]) -> Iterator[tuple[Row, bytes | None, list[Result]]]:
+        """Each row, what is left of it, and its reports, whose positions count from the start of the split."""
         for source, rows in groupby(partition, source_of):
-            waiting: deque[Row] = deque()
-            lines: list[bytes] = []
-            for result in self.stream(delimit(chain([OPENER], rows), waiting), source, openers=1):
-                if result.kind != "data" or result.value is None:
-                    yield result
-                elif end := CELL_END.fullmatch(result.value):
-                    row, cell = waiting.popleft(), b"".join(lines).removesuffix(b"\n")
-                    if row.row != int(end[1].translate(FROM_SPACES), 2):
-                        raise RuntimeError(f"row {row.row} of {source} did not come back as one cell")
-                    if cell != row.value:
-                        yield Result("data", cell if cell.strip() else None, row.file, row.row)
-                    lines.clear()
-                else:
-                    lines.append(result.value)
-            if waiting:
-                raise RuntimeError(f"row {waiting[0].row} of {source} did not come back")
+            conversations = lines = 0
+            for row in rows:
+                output, found = self.sanitize(bytes(row.value))
+                records = [json.loads(one.json) | {"source": source} for one in found]
+                for record in records:
+                    record["conversation"] = conversations + (record["conversation"] or 0)
+                    if "error" in record:
+                        record["line"] = lines + (record["line"] or 1)
+                records.sort(key=lambda record: record["conversation"])
+                yield (
+                    row,
+                    output,
+                    [Result("unreadable" if "error" in one else "report", encode(one)) for one in records],
+                )
+                conversations, lines = conversations + len(records), lines + 1 + row.value.count(b"\n")
 
-
-def feed(pipe: IO[bytes], chunks: Iterable[bytes]) -> None:
-    # If the process ends early, its exit code says why.
-    with suppress(BrokenPipeError), pipe:
-        pipe.writelines(chunks)
-
-
-def delimit(rows: Iterable[Row], waiting: deque[Row]) -> Iterator[bytes]:
-    for row in rows:
-        waiting.append(row)
-        number = f"{row.row:b}".encode().translate(TO_SPACES)
-        # Another control character keeps a cell with a NUL unreadable, and unable to pass for two.
-        yield b"%b\n\0%b\0\n" % (row.value.replace(b"\0", b"\1"), number)
+    def sanitize(self, value: bytes) -> tuple[bytes | None, Sequence[unplant.Report | unplant.Failure]]:
+        if BLANK.fullmatch(value):
+            return None if self.envelope else value, []
+        outcome: unplant.Outcome[Any] | None
+        failures: Sequence[unplant.Failure] = ()
+        try:
+            outcome = self.sanitizer.envelopes(value) if self.envelope else self.sanitizer.sanitize(value)
+        except unplant.ScanError as error:
+            outcome, failures = error.rest, error.failures
+        if outcome is None:
+            return None, failures
+        output: Any = outcome.output
+        return output.removesuffix("\n").encode() if self.envelope else output, [*outcome.reports, *failures]
 
 
 def source_of(row: Row) -> str:
     return f"{row.file}#byte={row.start}" if row.start else str(row.file)
-
-
-def read_report(report: Path, source: str, openers: int) -> Iterator[Result]:
-    with report.open("rb") as lines:
-        for line in lines:
-            record = json.loads(line) | {"source": source}
-            if record["conversation"] is not None:
-                record["conversation"] -= openers
-            kind = "unreadable" if "error" in record else "report"
-            yield Result(kind, encode(record))
 
 
 def encode(record: object) -> bytes:
@@ -193,21 +157,21 @@ def write_text(results: DataFrame, folder: str) -> None:
     results.select(sql.col("value").cast("string")).write.text(folder)
 
 
-def sanitize_lines(spark: SparkSession, unplant: Unplant, table: DataFrame, target: str) -> DataFrame:
+def sanitize_lines(spark: SparkSession, scanner: Scanner, table: DataFrame, target: str) -> DataFrame:
     lines = located(table, sql.col("value"))
-    results = spark.createDataFrame(lines.rdd.mapPartitions(unplant.lines), RESULT_SCHEMA, verifySchema=False)
+    results = spark.createDataFrame(lines.rdd.mapPartitions(scanner.lines), RESULT_SCHEMA, verifySchema=False)
     write_text(results.persist(StorageLevel.DISK_ONLY).where("kind = 'data'"), target)
     return results
 
 
-def sanitize_column(spark: SparkSession, unplant: Unplant, table: DataFrame, column: str, target: str) -> DataFrame:
+def sanitize_column(spark: SparkSession, scanner: Scanner, table: DataFrame, column: str, target: str) -> DataFrame:
     """Changed cells are joined back, so no other value passes through Python."""
     kind, old = table.schema[column].dataType, table["`{}`".format(column.replace("`", "``"))]
     is_json = isinstance(kind, StringType | BinaryType)
     file, row = sql.col("_metadata.file_path"), sql.col("_metadata.row_index")
     cell = old if is_json else sql.to_json(old, EXACT_TIMES)
     cells = located(table.where(old.isNotNull()), cell, row.alias("row"))
-    results = spark.createDataFrame(cells.rdd.mapPartitions(unplant.cells), RESULT_SCHEMA, verifySchema=False)
+    results = spark.createDataFrame(cells.rdd.mapPartitions(scanner.cells), RESULT_SCHEMA, verifySchema=False)
     # Once it knows how few they are, Spark can broadcast the changes instead of shuffling the table.
     results.persist(StorageLevel.DISK_ONLY).count()
     changes = results.where("kind = 'data'").select(sql.struct("value", "file", "row").alias("_unplant"))
@@ -224,15 +188,15 @@ def sanitize_column(spark: SparkSession, unplant: Unplant, table: DataFrame, col
     return results
 
 
-def run(spark: SparkSession, unplant: Unplant, source: str, target: str, column: str | None = None) -> dict[str, int]:
+def run(spark: SparkSession, scanner: Scanner, source: str, target: str, column: str | None = None) -> dict[str, int]:
     """Writes `target`/sanitized and `target`/reports. Returns how many records have each risk, or are unreadable."""
     files = list_files(spark, source)
     if column is None:
         table = spark.read.text(source, lineSep="\n", recursiveFileLookup=True)
-        results = sanitize_lines(spark, unplant, table, f"{target}/sanitized")
+        results = sanitize_lines(spark, scanner, table, f"{target}/sanitized")
     else:
         table = read_parquet(spark, source, files)
-        results = sanitize_column(spark, unplant, table, column, f"{target}/sanitized")
+        results = sanitize_column(spark, scanner, table, column, f"{target}/sanitized")
     reports = results.where("kind != 'data'")
     if failures := unseen(files, table):
         reports = reports.union(spark.createDataFrame(failures, RESULT_SCHEMA))
@@ -250,11 +214,17 @@ def main() -> int:
     parser.add_argument("target", help="the folder in which to create sanitized/ and reports/")
     parser.add_argument("options", nargs="*", help="after --, policy options for `unplant sanitize`")
     parser.add_argument("--column", help="read Parquet, and sanitize this column")
-    parser.add_argument("--binary", default="unplant", help="where unplant is on the executors")
     arguments = parser.parse_intermixed_args()
+    envelope = "--envelope" in arguments.options
+    if envelope and arguments.column:
+        parser.error("--envelope does not work on a column")
+    try:
+        sanitizer = unplant.Sanitizer.from_arguments([word for word in arguments.options if word != "--envelope"])
+    except unplant.PolicyError as error:
+        parser.error(str(error))
+    scanner = Scanner(sanitizer, envelope)
     with SparkSession.builder.appName("unplant").getOrCreate() as spark:
-        unplant = Unplant(arguments.binary, arguments.options)
-        counts = run(spark, unplant, arguments.source, arguments.target, arguments.column)
+        counts = run(spark, scanner, arguments.source, arguments.target, arguments.column)
     print(json.dumps(counts, sort_keys=True))
     if unreadable := counts.get("unreadable"):
         print(
