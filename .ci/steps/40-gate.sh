@@ -22,7 +22,7 @@ exits() {
     [ "$code" = "$expected" ] || { echo "expected exit $expected, got $code: $*" >&2; exit 1; }
 }
 
-"$actionlint" integrations/github/unplant.yml
+"$actionlint" integrations/github/unplant.yml .github/workflows/*.yml
 check-jsonschema --builtin-schema vendor.gitlab-ci --data-transform gitlab-ci integrations/gitlab/unplant.gitlab-ci.yml
 pre-commit validate-manifest .pre-commit-hooks.yaml
 
@@ -76,3 +76,11 @@ sed 's/drop-box@/other-box@/g' "conversations/mail ü.jsonl" >conversations/new.
 git add .
 exits 1 commit 2>"$work/refusal"
 grep -q "conversations/new.jsonl:1:" "$work/refusal"
+
+# The hook that installs a wheel, with no unplant and no Cargo to fall back on.
+rm "$work/bin/unplant"
+for program in unplant cargo; do ln -s /bin/false "$work/bin/$program"; done
+sed "s|https://example.com/.*\.whl|$WHEEL|" "$root/integrations/pre-commit/pre-commit-config.yaml" >.pre-commit-config.yaml
+git add .
+exits 1 commit 2>"$work/refusal"
+grep -q "exit code: 13" "$work/refusal"

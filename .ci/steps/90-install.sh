@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs outside the checkout, from git and from the packaged crates, and runs the README's first example with each.
+# Installs outside the checkout, from the packaged crates, the wheel and git, and runs the README's examples with each.
 set -euo pipefail
 
 root="$PWD"
@@ -9,7 +9,7 @@ trap 'rm -rf "$work"' EXIT
 export CARGO_TARGET_DIR="$root/target"
 
 rm -f "$CARGO_TARGET_DIR"/package/*.crate
-cargo package --workspace --locked --allow-dirty --no-verify --quiet
+cargo package --workspace --exclude unplant-python --locked --allow-dirty --no-verify --quiet
 
 # A patch stands in for the registry, so that each crate is built from its own archive.
 mkdir -p "$work/crates/.cargo"
@@ -29,10 +29,20 @@ cd unplant-[0-9]*/
 cargo update --quiet --workspace
 cargo install --quiet --debug --locked --path . --root "$work/from-crates"
 cd "$work"
-cargo install --quiet --debug --locked --git "file://$root" unplant --root from-git
+
+python -m venv from-wheel
+from-wheel/bin/pip install --quiet --no-index "$WHEEL"
+python -m venv from-git
+MATURIN_PEP517_ARGS="--profile dev" from-git/bin/pip install --quiet "git+file://$root"
+
+# The first block of Python, which asserts its own results.
+awk '/^```python$/ { within = 1; next } within && /^```$/ { exit } within' "$root/README.md" "$root/docs/python.md" >example.py
+grep -q '^assert ' example.py
+from-wheel/bin/python example.py
+from-git/bin/python example.py
 
 read -ra example < <(sed -nE 's/^(cargo run --release --|unplant) (sanitize )/\2/p' "$root/README.md")
-for installed in from-crates from-git; do
+for installed in from-crates from-wheel from-git; do
     mkdir "$installed/fixtures"
     cp -r "$root/fixtures/quickstart" "$installed/fixtures"
     rm -f "$installed"/fixtures/quickstart/*.{sanitized.json,risk.jsonl}

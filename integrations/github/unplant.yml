@@ -1,4 +1,5 @@
-# Copy to .github/workflows/, and set the repository variables UNPLANT_REPOSITORY and UNPLANT_REVISION.
+# Copy to .github/workflows/, and set the repository variable UNPLANT_WHEEL to the URL or path of a Linux wheel.
+# Without one, set UNPLANT_REPOSITORY and UNPLANT_REVISION, and the first run compiles that commit.
 name: unplant
 
 on:
@@ -21,14 +22,24 @@ jobs:
         with:
           persist-credentials: false
 
+      - name: Install the wheel
+        if: vars.UNPLANT_WHEEL != ''
+        env:
+          WHEEL: ${{ vars.UNPLANT_WHEEL }}
+        run: |
+          python3 -m venv "$RUNNER_TEMP/unplant"
+          "$RUNNER_TEMP/unplant/bin/pip" install --no-index "$WHEEL"
+          echo "$RUNNER_TEMP/unplant/bin" >> "$GITHUB_PATH"
+
       - uses: actions/cache@v4
+        if: vars.UNPLANT_WHEEL == ''
         id: cache
         with:
           path: ~/.cargo/bin/unplant
           key: unplant-${{ runner.os }}-${{ vars.UNPLANT_REVISION }}
 
-      - name: Install unplant
-        if: steps.cache.outputs.cache-hit != 'true'
+      - name: Compile unplant
+        if: vars.UNPLANT_WHEEL == '' && steps.cache.outputs.cache-hit != 'true'
         env:
           REPOSITORY: ${{ vars.UNPLANT_REPOSITORY }}
           REVISION: ${{ vars.UNPLANT_REVISION }}
