@@ -225,12 +225,10 @@ fn all_effects_leaves_nothing_that_was_exposed() {
         let (exposed, safe) = case.script.exposure(&case.input);
         let [exposed, safe] = [exposed, safe].map(|texts| &notes(&texts.concat()) & &notes(&case.input));
         let (left, persistence) = (notes(output), &report[0]["persistence"]);
-        // A blanked item that has to stay is not valid without its encrypted reasoning.
-        let bound = output.matches("encrypted_content").count().min(output.matches(PLACEHOLDER).count()) as u64;
         let holds = require(left.is_disjoint(&exposed), "no exposed text is left")
             .and(require(left.is_superset(&safe), "the users' turns, and all before the payload, stay"))
             .and(require(exposed.is_empty() || persistence["exposed"] != json!([]), "the report lists them"))
-            .and(require(persistence["exposed_remaining"].as_u64() <= Some(bound), "and that no other is left"))
+            .and(require(persistence["exposed_remaining"] == 0, "and that no other is left"))
             .and(require(report[0]["receipt"]["clean"] == true, "the receipt is clean"))
             .and(require(again.output == *output, "a second run changes nothing"))
             .and_then(|()| validity::check(case.format, &case.parse(&case.input), &case.parse(output)));

@@ -66,6 +66,9 @@ impl<'a, 'd> Plan<'a, 'd> {
             dependents[first].push(second);
             supports[second].push(first);
         }
+        for item in &layout.separable {
+            supports[item.turn].retain(|&support| support != item.reasoning);
+        }
         let (turns, calls) = (vec![TurnFate::Untouched; count], vec![CallFate::Kept; layout.calls.len()]);
         let is_system = |turn: &usize| transcript.turns[*turn].role == Speaker::System;
         let late_system = (0..count).skip_while(is_system).find(is_system);
@@ -103,7 +106,7 @@ impl<'a, 'd> Plan<'a, 'd> {
         }
     }
 
-    fn drop_turn(&mut self, turn: usize) {
+    pub fn drop_turn(&mut self, turn: usize) {
         if self.turns[turn] == TurnFate::Untouched {
             self.turns[turn] = TurnFate::Dropped;
             self.calls_in[turn].clone().into_iter().for_each(|call| self.drop_call(call, CallFate::Dropped));
@@ -310,6 +313,12 @@ impl<'a, 'd> Plan<'a, 'd> {
             if !self.asked.contains(&turn) {
                 edits.repairs.push(Repair::new("dropped_with", Some(turn), node.pointer()));
             }
+        }
+        let parted =
+            self.layout.separable.iter().filter(|item| self.is_gone(item.reasoning) && !self.is_gone(item.turn));
+        for (turn, id) in parted.filter_map(|item| Some((item.turn, item.id?))) {
+            cuts.splices.remove(id);
+            edits.repairs.push(Repair::new("item_id_removed", Some(turn), id.pointer()));
         }
         let is_gone = |part: &&Part<'d>| part.turn.is_some_and(|turn| edits.dropped_turns.binary_search(&turn).is_ok());
         let copies: Vec<_> = self.layout.copies.iter().filter(is_gone).collect();

@@ -15,8 +15,9 @@ use crate::findings::Findings;
 use crate::format::{Hold, Layout};
 use crate::json::Splices;
 use crate::schema::Repair;
+use crate::trace::exposure;
 use crate::transcript::Shape;
-use crate::vocabulary::{Action, Speaker, Treatment};
+use crate::vocabulary::{Action, Effects, Risk, Speaker, Treatment};
 
 /// What was done to one conversation.
 #[derive(Default)]
@@ -50,6 +51,10 @@ pub fn apply<'d>(findings: &Findings<'_>, layout: &Layout<'d>, splices: &mut Spl
             let is_fixed = !text.is_editable() || matches!(layout.texts[finding.text].hold, Hold::Frozen);
             plan.request(text, finding.removes_call, !is_fixed || finding.removes_call);
         }
+    }
+    if findings.policy.effects == Effects::All {
+        let is_removed = |&(_, severity): &(usize, Risk)| findings.policy.action_for(severity) != Action::Flag;
+        exposure::wordless(findings).into_iter().filter(is_removed).for_each(|(turn, _)| plan.drop_turn(turn));
     }
     plan.settle();
     let mut cuts = cut::Cuts::new(splices);

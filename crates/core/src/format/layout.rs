@@ -17,6 +17,8 @@ pub struct Layout<'d> {
     pub calls: Vec<CallNodes<'d>>,
     /// Pairs of turns, the second of which cannot stay without the first.
     pub bonds: Vec<(usize, usize)>,
+    /// The bonded items that can do without their reasoning after all, once they have no id.
+    pub separable: Vec<Separable<'d>>,
     /// Duplicates of whole turns, which go with them.
     pub copies: Vec<Part<'d>>,
     /// Signed reasoning, which any earlier edit invalidates.
@@ -39,6 +41,12 @@ pub struct Layout<'d> {
     pub uninspected: Vec<(Node<'d>, &'static str)>,
 }
 
+pub struct Separable<'d> {
+    pub reasoning: usize,
+    pub turn: usize,
+    pub id: Option<Node<'d>>,
+}
+
 impl<'d> Layout<'d> {
     pub(super) fn new(root: Node<'d>) -> Self {
         Self {
@@ -49,6 +57,7 @@ impl<'d> Layout<'d> {
             texts: Vec::new(),
             calls: Vec::new(),
             bonds: Vec::new(),
+            separable: Vec::new(),
             copies: Vec::new(),
             sealed: Vec::new(),
             citations: Vec::new(),

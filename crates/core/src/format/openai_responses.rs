@@ -1,6 +1,7 @@
 //! OpenAI Responses requests, whose calls, results and reasoning are items beside the messages.
 
 use super::blocks::{Block, kind};
+use super::layout::Separable;
 use super::{Builder, Format, Order, Scope, Site};
 use crate::json::Node;
 use crate::vocabulary::Speaker;
@@ -84,6 +85,8 @@ pub(super) fn bind_reasoning<'d>(builder: &mut Builder<'d, '_>, item_of: impl Fn
         }
         if matches!(&*kind(item), "reasoning" | "thought") {
             reasoning = Some(turn);
+        } else if let Some(reasoning) = reasoning.filter(|_| item.get_any(&["role", "call_id"]).is_some()) {
+            builder.layout.separable.push(Separable { reasoning, turn, id: item.get("id") });
         }
     }
 }

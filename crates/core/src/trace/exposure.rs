@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::findings::{Finding, Findings};
 use crate::history::History;
 use crate::rule::Coded;
-use crate::transcript::{Shape, Text};
+use crate::transcript::{Shape, Text, Transcript};
 use crate::vocabulary::{Effects, PLACEHOLDER, Risk, Speaker};
 
 pub static EXPOSED: Coded = Coded::new(
@@ -44,20 +44,43 @@ pub fn find(findings: &mut Findings<'_>, history: &History<'_>) -> Vec<usize> {
             part.0 = if rank(index) < rank(part.0) { index } else { part.0 };
         }
     }
-    let planted: BTreeSet<usize> = findings.blocked().filter_map(|finding| history.text(finding.text).turn).collect();
-    // A turn with no text, such as an image or encrypted reasoning, is exposed if its parent is.
-    for (index, turn) in history.transcript.turns.iter().enumerate().filter(|(_, turn)| turn.role == Speaker::Assistant)
-    {
-        let is_after = |parent: usize| turns.contains(&parent) || planted.contains(&parent);
-        if history.texts_of(index).is_empty() && turn.parent.is_some_and(is_after) {
-            turns.insert(index);
-        }
-    }
+    turns.extend(wordless(findings).into_iter().map(|(turn, _)| turn));
     for (text, severity) in parts.into_values().filter(|_| history.policy.effects == Effects::All) {
         let finding = Finding::new(text, history.whole(text).span, &EXPOSED);
         findings.add(Finding { severity, removes_call: true, is_effect: true, ..finding });
     }
     turns.into_iter().collect()
+}
+
+/// The exposed turns with no text for a finding to lie on, such as an image, encrypted reasoning or an encrypted
+/// summary. Each comes with the highest severity in its context.
+pub fn wordless(findings: &Findings<'_>) -> Vec<(usize, Risk)> {
+    let Transcript { turns, texts, .. } = findings.transcript;
+    let (mut planted, mut everywhere) = (vec![None; turns.len()], None);
+    for finding in findings.blocked() {
+        let highest = match texts[finding.text] {
+            Text { turn: Some(turn), .. } => &mut planted[turn],
+            Text { speaker: Speaker::Metadata, .. } => continue,
+            _ => &mut everywhere,
+        };
+        *highest = Some(finding.severity).max(*highest);
+    }
+    let mut is_wordless: Vec<bool> = turns.iter().map(|turn| turn.role == Speaker::Assistant).collect();
+    let words = texts.iter().filter(|text| text.call.is_some() || text.shape != Shape::Identifier);
+    words.filter_map(|text| text.turn).for_each(|turn| is_wordless[turn] = false);
+
+    let (mut children, mut stack, mut found) = (vec![Vec::new(); turns.len()], Vec::new(), Vec::new());
+    for (index, turn) in turns.iter().enumerate() {
+        match turn.parent {
+            Some(parent) => children[parent].push(index),
+            None => stack.push((index, everywhere)),
+        }
+    }
+    while let Some((turn, above)) = stack.pop() {
+        found.extend(above.filter(|_| is_wordless[turn]).map(|severity| (turn, severity)));
+        stack.extend(children[turn].iter().map(|&child| (child, above.max(planted[turn]))));
+    }
+    found
 }
 
 fn is_blank(text: &Text<'_>) -> bool {
