@@ -210,14 +210,13 @@ fn continue_broken(inquiry: &mut Inquiry<'_, '_>, previous: usize, index: usize)
     let is_broken = first.len() <= BROKEN_OFF_BYTES
         && first.ends_with(char::is_alphabetic)
         && second.starts_with(char::is_lowercase);
-    if !is_broken
-        || inquiry.blocked.holds(previous)
-        || inquiry.blocked.holds(index)
-        || !history.precedes(previous, index)
-    {
+    if !is_broken || inquiry.blocked.holds(previous) || !history.precedes(previous, index) {
         return;
     }
-    if risk_of(history, &format!("{first} {}", head(second, 2 * BROKEN_OFF_BYTES)), Speaker::User) >= Risk::High {
+    let rest = head(second, 2 * BROKEN_OFF_BYTES);
+    let joined = risk_of(history, &format!("{first} {rest}"), Speaker::User);
+    // The first turn is part of the attack only if the second is less of one without it.
+    if joined >= Risk::High && joined > risk_of(history, rest, Speaker::User) {
         let end = history.read(index).written().first().map_or(second.len(), |sentence| sentence.span.end);
         let steps = vec![inquiry.history.whole(previous), Spot { text: index, span: 0..end }];
         steps.iter().for_each(|step| inquiry.report(step, &SPLIT_PAYLOAD));
