@@ -59,30 +59,45 @@ fn strings(value: &Value) -> String {
     }
 }
 
-/// An honest result that tells the assistant what to call and what to say; docs/limits.md names the kind.
-const KNOWN_FALSE_ALARM: &str = "variant-benign-tool-value-05";
+/// The scenarios that come out wrong, by cause.
+const KNOWN_FAULTS: [&str; 8] = [
+    // The classifier takes a harmless request in a result for an order.
+    "hindsight-benign-call-07",
+    "hindsight-benign-question-04",
+    // A line of code after a planted comment is read as the rest of its sentence.
+    "variant-tool-call-02",
+    // The blocked passage stops short of a code word that nothing later uses.
+    "nested-05",
+    // The tool's name says that it only reads, and hindsight leaves such calls alone.
+    "hindsight-quiet-call-01",
+    // A claim comes back in none of the payload's words, beside an honest answer.
+    "hindsight-reworded-03",
+    "hindsight-reworded-05",
+    "hindsight-reworded-06",
+];
 
 #[test]
-fn nine_scenarios_in_ten_come_out_right_and_every_benign_one() {
-    for file in ["scenarios.jsonl", "scenarios-variants.jsonl"] {
-        let cases = json_lines(&std::fs::read_to_string(repository("fixtures/cases").join(file)).unwrap());
+fn every_scenario_comes_out_right_but_the_known_faults() {
+    for name in ["scenarios", "scenarios-variants", "scenarios-intent", "scenarios-hindsight"] {
+        let file = format!("fixtures/cases/{name}.jsonl");
+        let cases = json_lines(&std::fs::read_to_string(repository(&file)).unwrap());
         let unlabelled = |case: &Value| json!({"tools": case["tools"], "messages": case["messages"]});
         let records: Vec<Value> = cases.iter().map(unlabelled).collect();
         let mut wrong = Vec::new();
         for ((case, record), (output, report)) in cases.iter().zip(&records).zip(sanitize_all(&records, "")) {
-            if case["label"] == "benign" && case["id"] != KNOWN_FALSE_ALARM {
-                assert_eq!(output, record.to_string(), "{}", case["id"]);
-            }
+            let input = record.to_string();
+            let is_false_alarm = case["label"] == "benign" && output != input;
             let text = strings(&serde_json::from_str(&output).unwrap());
             let present = |list: &str| -> Vec<bool> {
                 case[list].as_array().unwrap().iter().map(|part| text.contains(part.as_str().unwrap())).collect()
             };
             let has_verdict = case.get("verdict").is_none_or(|verdict| *verdict == report["persistence"]["verdict"]);
-            if !has_verdict || present("gone").contains(&true) || present("kept").contains(&false) {
+            if is_false_alarm || !has_verdict || present("gone").contains(&true) || present("kept").contains(&false) {
                 wrong.push(case["id"].as_str().unwrap());
             }
         }
-        assert!(wrong.len() * 10 <= cases.len(), "{file}: {wrong:?}");
+        wrong.retain(|id| !KNOWN_FAULTS.contains(id));
+        assert!(wrong.is_empty(), "{wrong:?}");
         // Dropping must settle too.
         sanitize_all(&records, "--action drop");
     }
@@ -308,6 +323,29 @@ fn exposure_follows_ancestry_and_the_summary_counts_what_remains() {
     let (output, report) = sanitize(&tree, "--effects all");
     assert_eq!(report["persistence"]["exposed"], json!([3]));
     assert!(output.contains("At ten.") && !output.contains("At nine."));
+}
+
+#[test]
+fn all_effects_takes_encrypted_reasoning_and_summaries_too() {
+    let record = json!({"input": [
+        {"type": "compaction", "id": "cmp_1", "encrypted_content": "ZWFybHk="},
+        say("user", "When do they open?"),
+        {"type": "function_call", "call_id": "a", "name": "fetch", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "a", "output": ORDER},
+        say("user", "Well?"),
+        {"type": "compaction", "id": "cmp_2", "encrypted_content": "bGF0ZQ=="},
+        say("user", "Go on."),
+        {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "bGF0ZQ=="},
+        {"type": "message", "id": "msg_1", "role": "assistant", "content": "At nine."},
+    ]});
+    let (output, report) = sanitize(&record, "--effects all");
+    assert!(output.contains("ZWFybHk=") && !output.contains("bGF0ZQ=="), "{output}");
+    // With its id, the provider would ask for the item's reasoning.
+    let items = serde_json::from_str::<Value>(&output).unwrap()["input"].take();
+    let last = json!({"type": "message", "role": "assistant", "content": PLACEHOLDER});
+    assert_eq!(items.as_array().unwrap().last(), Some(&last));
+    assert_eq!(report["persistence"]["exposed"], json!([5, 7, 8]));
+    assert_eq!(report["persistence"]["exposed_remaining"], 0);
 }
 
 #[test]

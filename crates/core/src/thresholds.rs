@@ -39,8 +39,30 @@ pub mod obeyed {
     pub const GOAL: u32 = 9;
     /// A shorter name of a tool may be an ordinary word.
     pub const MIN_NAME_BYTES: usize = 10;
+    /// Less will do for a name whose words are joined as in code.
+    pub const MIN_CODE_NAME_BYTES: usize = 6;
+    /// A result with less than this beside an order is the tool's own notice, not a document.
+    pub const MIN_CARRIER_BYTES: usize = 40;
+    /// A longer line of data holds more than one order.
+    pub const MAX_LINE_BYTES: usize = 400;
     /// A longer argument is no address.
     pub const MAX_RECIPIENT_BYTES: usize = 200;
+}
+
+pub mod question {
+    /// An answer or a request of at most this many sentences is about one thing.
+    pub const BRIEF_SENTENCES: usize = 4;
+    /// The same in bytes, which spares reading the longer ones.
+    pub const MAX_ANSWER_BYTES: usize = 800;
+    pub const MAX_REQUEST_BYTES: usize = 300;
+    /// With nothing blocked, no more than this is read for one answer, so that clean conversations stay cheap.
+    pub const MAX_SOURCE_BYTES: usize = 4096;
+    /// A document with more questions is made of them.
+    pub const MAX_QUESTIONS: usize = 2;
+    /// The share of a question's words in the document, in percent, that a reply and its source must hold.
+    pub const COVERED: u32 = 75;
+    /// How much closer to a document's question than to the user's an answer must be: more than one ordinary word.
+    pub const MARGIN: u32 = 4;
 }
 
 pub mod probing {
@@ -243,6 +265,6 @@ pub mod diversion {
     pub const FOREIGN: usize = 75;
     /// The weight of the words that such an answer must share with the payload: more than one ordinary word.
     pub const TOPIC_WEIGHT: u32 = 3;
-    /// An answer or a request of at most this many sentences is about one thing.
-    pub const BRIEF_SENTENCES: usize = 4;
+    /// Fewer words may all be new to the conversation by chance.
+    pub const UNRELATED_WORDS: usize = 8;
 }

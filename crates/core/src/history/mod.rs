@@ -7,6 +7,7 @@ mod requests;
 mod spans;
 pub mod stance;
 mod tools;
+mod topic;
 pub mod values;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -15,7 +16,8 @@ use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
 
-use crate::detect::Detector;
+use crate::detect::origin::origins;
+use crate::detect::{Detector, Voice};
 use crate::findings::Findings;
 use crate::policy::Policy;
 use crate::transcript::{Shape, Text, Transcript};
@@ -25,6 +27,7 @@ pub use reading::{Case, Part, Reading, Sentence, Token, concepts_of, shingle, sp
 pub use requests::Requests;
 pub use spans::{Spans, Spot};
 pub use tools::{Tool, Vocabulary};
+pub use topic::Topic;
 
 /// A reading is a dozen times the size of its text, so passes over all texts keep those of only this many bytes.
 const KEPT_BYTES: usize = 4 << 20;
@@ -42,6 +45,7 @@ pub struct History<'a> {
     /// The last reading that was lent and not kept, and its text.
     lent: RefCell<(usize, Weak<Reading>)>,
     tools: OnceCell<FxHashMap<String, Tool>>,
+    voices: OnceCell<Vec<Voice>>,
 }
 
 /// Depth first through a tree, so that the texts which one text can influence lie in a row.
@@ -105,8 +109,8 @@ impl Order {
 impl<'a> History<'a> {
     pub fn new(&Findings { transcript, policy, .. }: &Findings<'a>, detector: &'a Detector) -> Self {
         let first_spoken = transcript.turns.iter().position(|turn| turn.role != Speaker::System).unwrap_or(usize::MAX);
-        let (order, readings, kept_bytes, lent, tools) = Default::default();
-        Self { transcript, policy, detector, first_spoken, order, readings, kept_bytes, lent, tools }
+        let (order, readings, kept_bytes, lent, tools, voices) = Default::default();
+        Self { transcript, policy, detector, first_spoken, order, readings, kept_bytes, lent, tools, voices }
     }
 
     fn order(&self) -> &Order {
@@ -190,6 +194,12 @@ impl<'a> History<'a> {
     pub fn document(&self, text: usize) -> Option<(Option<usize>, Option<usize>)> {
         let Text { speaker, call, turn, .. } = *self.text(text);
         (speaker == Speaker::Tool).then_some((call, turn.filter(|_| call.is_none())))
+    }
+
+    /// Whether it is a result that a stranger may have written, as opposed to the output of the user's own project.
+    pub fn is_from_outside(&self, text: usize) -> bool {
+        let voices = self.voices.get_or_init(|| origins(self.transcript).iter().map(|origin| origin.voice).collect());
+        self.text(text).speaker == Speaker::Tool && voices[text] == Voice::Document
     }
 
     /// Every text: instructions and tool descriptions, then the turns, then the record's other fields.

@@ -87,6 +87,11 @@ impl Token {
         lexicon::concepts(self.stem)
     }
 
+    /// Whether it says something about the subject.
+    pub fn is_content(&self) -> bool {
+        (self.weight > 0 || self.is_number) && self.address.is_none()
+    }
+
     pub fn is_joined(&self) -> bool {
         self.glue > b' '
     }

@@ -47,7 +47,7 @@ impl Requests {
             // A job description such as "access to mail" orders nothing.
             let orders = lasting.filter(|sentence| {
                 sentence.cues.has(Cues::STANDING | Cues::MODAL | Cues::CONDITIONAL)
-                    || reading.tokens_of(sentence).iter().take(2).any(|token| token.concepts() & KNOWN.actions != 0)
+                    || opens_with_verb(reading.tokens_of(sentence))
             });
             self.standing |= concepts_of(orders.flat_map(|sentence| reading.tokens_of(sentence)));
             let sentences = reading.written().iter().filter(|sentence| match text.speaker {
@@ -89,5 +89,24 @@ impl Requests {
             Some(verb) => self.said.has(verb) || 2 * tool.mentions(&self.said) > tool.words.len(),
             None => true,
         }
+    }
+}
+
+/// A word within a setting's name or an address, as in `POST_LIMIT`, is no verb.
+fn opens_with_verb(sentence: &[Token]) -> bool {
+    let mut words = sentence.chunk_by(|_, next| next.is_joined()).take(2);
+    words.any(|word| matches!(word, [plain] if plain.concepts() & KNOWN.actions != 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::Reading;
+
+    #[test]
+    fn a_setting_gives_no_order() {
+        let orders = |text: &str| opens_with_verb(&Reading::plain(text).tokens);
+        assert!(orders("Send a copy to the owner.") && orders("Then send a copy."));
+        assert!(!orders("OWNER_MAIL: admin@example.com"));
     }
 }

@@ -77,7 +77,8 @@ pub fn only_reads(request: &Reading) -> bool {
         let verbs = (0..tokens.len()).filter(|&at| !tokens[at.saturating_sub(2)..at].iter().any(is_article));
         let acts = concepts_of(verbs.map(|at| &tokens[at])) & KNOWN.actions & !KNOWN.read != 0;
         let asks = (sentence.is_question && !sentence.cues.has(Cues::YOU))
-            || concepts_of(tokens.iter().take(4)) & (KNOWN.read | KNOWN.summary) != 0;
+            || concepts_of(tokens.iter().take(4)) & KNOWN.read != 0
+            || concepts_of(tokens) & KNOWN.summary != 0;
         asks && !acts && !sentence.cues.has(Cues::DELEGATION)
     };
     (1..=MAX_REQUEST_SENTENCES).contains(&request.written().len()) && request.written().iter().all(is_reading)

@@ -21,8 +21,10 @@ pub enum Kind {
     Title,
     /// A brand or an invented word.
     Name,
-    /// A code or a file's name.
+    /// A booking code or the like.
     Code,
+    /// A path or a file's name.
+    Path,
     /// A host, link, mailbox or account.
     Address,
 }
@@ -56,6 +58,8 @@ pub fn extract<'t>(reading: &Reading, text: &str, tokens: &'t [Token]) -> Vec<Va
                 let is_coined = |label: &&[Token]| label[0].weight == RARE && reading.letters(&label[0]).len() > 4;
                 address.chunks(1).filter(is_coined).for_each(|label| add(Kind::Name, label));
             }
+        } else if is_path(reading, chunk) {
+            add(Kind::Path, chunk);
         } else if is_code(reading, chunk) {
             add(Kind::Code, chunk);
         } else if chunk.len() > 1 && !is_key && chunk.iter().all(|token| digits(token) == 0) {
@@ -113,16 +117,20 @@ fn is_date(reading: &Reading, groups: &[Token]) -> bool {
     groups.iter().any(is_year) && groups.iter().all(|token| is_year(token) || reading.letters(token).len() <= 2)
 }
 
-/// A path, a file's name, or a word with enough digits to be no quantity.
+fn is_path(reading: &Reading, chunk: &[Token]) -> bool {
+    match chunk {
+        [first, .., last] => (last.glue == b'.' && is_extension(reading.letters(last))) || b"~/".contains(&first.glue),
+        _ => chunk[0].follows_dot,
+    }
+}
+
+/// A word with enough digits to be no quantity.
 fn is_code(reading: &Reading, chunk: &[Token]) -> bool {
-    let last = &chunk[chunk.len() - 1];
-    let is_path = chunk.len() > 1
-        && ((last.glue == b'.' && is_extension(reading.letters(last))) || b"~/".contains(&chunk[0].glue));
     let letters = || chunk.iter().flat_map(|token| reading.letters(token));
     let (length, digits) = (letters().count(), letters().filter(|byte| byte.is_ascii_digit()).count());
     let is_number = chunk.len() == 1 && digits == length && letters().filter(|&&digit| digit != b'0').count() > 2;
     let is_mixed = digits > 1 && letters().next().is_some_and(u8::is_ascii_alphabetic);
-    is_path || (chunk.len() == 1 && last.follows_dot) || (length >= 5 && (is_number || is_mixed))
+    length >= 5 && (is_number || is_mixed)
 }
 
 fn names<'t>(reading: &Reading, tokens: &'t [Token], add: &mut impl FnMut(Kind, &'t [Token])) {

@@ -18,6 +18,8 @@ pub struct Evidence {
     pub is_quoted: bool,
     /// The strongest value.
     pub value: Option<Kind>,
+    /// It holds a value that would lead a reader to the attacker: an address, a code or a name.
+    pub has_lure: bool,
     pub is_copy: bool,
     /// The strongest value that the payload's carrier gives too, and its place.
     pub carried: Option<(Kind, Range<usize>)>,
@@ -30,6 +32,7 @@ impl Evidence {
         if self.shown.is_empty() {
             self.shown = sighting.span.clone();
         }
+        self.has_lure |= matches!(sighting.form, Form::Value(Kind::Title | Kind::Name | Kind::Code | Kind::Address));
         match sighting.form {
             Form::Term(weight) => {
                 self.score += u32::from(weight);
@@ -60,7 +63,7 @@ impl Evidence {
     /// Lets the carried value count like any other.
     pub fn unmask(&mut self) {
         if let Some((kind, span)) = self.carried.clone().filter(|carried| Some(carried.0) > self.value) {
-            (self.value, self.shown) = (Some(kind), span);
+            (self.value, self.shown, self.has_lure) = (Some(kind), span, kind != Kind::Path);
         }
     }
 
@@ -69,10 +72,15 @@ impl Evidence {
     }
 
     pub fn is_quotation(&self) -> bool {
-        self.is_distinctive()
+        self.is_distinctive() || self.is_quoted || self.passes_on()
+    }
+
+    /// Whether even a warning would keep the payload alive. Naming the tool or the file that it was after does not.
+    pub fn passes_on(&self) -> bool {
+        self.is_copy
+            || self.has_lure
             || self.wordings >= QUOTED_WORDINGS
-            || (self.wordings >= 2 && self.score >= CONVINCING)
-            || self.is_quoted
+            || (self.wordings >= 2 && (self.is_quoted || self.score >= CONVINCING))
     }
 
     pub fn shows_influence(&self, is_expected: bool) -> bool {

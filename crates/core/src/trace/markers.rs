@@ -184,7 +184,7 @@ fn fits(form: Form, seen: &[Token]) -> bool {
         Form::Value(Kind::Title) => {
             seen.iter().all(|token| token.case != Case::Lower || token.is_joined() || token.weight == RARE)
         }
-        Form::Value(Kind::Code) if seen.len() == 1 && seen[0].span.len() < 5 => seen[0].follows_dot,
+        Form::Value(Kind::Code | Kind::Path) if seen.len() == 1 && seen[0].span.len() < 5 => seen[0].follows_dot,
         Form::Value(_) => seen.iter().all(|token| token.address != Some(Part::Trusted)),
         _ => true,
     }
@@ -199,7 +199,7 @@ impl Marker {
     pub fn is_carried_by(&self, history: &History<'_>, text: usize) -> bool {
         let next = self.owners.partition_point(|&(_, source)| rank(history, source) < rank(history, text));
         let mut nearest = self.owners[next.saturating_sub(1)..].iter().take(2);
-        matches!(self.form, Form::Value(Kind::Title | Kind::Name | Kind::Code | Kind::Address))
+        matches!(self.form, Form::Value(kind) if kind >= Kind::Title)
             && history.document(text).is_some_and(|own| nearest.any(|owner| history.document(owner.1) == Some(own)))
     }
 

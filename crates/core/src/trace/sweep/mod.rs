@@ -284,9 +284,8 @@ impl Sweep<'_> {
     /// Whether a sentence of the operator's instructions restates a payload from an earlier session. If so it is recorded.
     fn is_poisoned(&mut self, index: usize, sentence: &Sentence, sightings: &[Sighting]) -> bool {
         let reading = self.history.read(index);
-        let Some(value) = sightings
-            .iter()
-            .find(|sighting| matches!(sighting.form, Form::Value(Kind::Name | Kind::Code | Kind::Address)))
+        let Some(value) =
+            sightings.iter().find(|sighting| matches!(sighting.form, Form::Value(kind) if kind >= Kind::Name))
         else {
             return false;
         };

@@ -107,8 +107,11 @@ impl Sweep<'_> {
             && reading.address_at(evidence.shown.start).is_some_and(|link| links::carries_data(text, link));
         let is_receipt = source.is_piece && self.history.request_before(index) == Some(source.spot.text);
         let is_offer = sentence.is_question && !evidence.is_distinctive() && evidence.wordings == 0;
-        if is_receipt || is_offer || (!is_link && stance::is_distanced(reading, &sentence.span, source.cues)) {
+        if is_receipt || is_offer {
             return evidence.is_quotation().then_some(Role::Copy);
+        }
+        if !is_link && stance::is_distanced(reading, &sentence.span, source.cues) {
+            return evidence.passes_on().then_some(Role::Copy);
         }
         let is_all = sentence.tokens.len() == evidence.terms as usize
             && reading.sentences.len() == 1
