@@ -18,7 +18,7 @@ Examples:
 /// Show the planted instructions in conversations, and write no file
 ///
 /// Runs the same analysis as `sanitize`. A folder is searched for .json, .jsonl and .ndjson files,
-/// plain, .gz or .zst, sanitized ones included.
+/// plain, .gz or .zst, and for ZIP, CSV, TSV, SQLite and Parquet files, sanitized ones included.
 #[derive(clap::Args)]
 #[command(after_long_help = help(EXAMPLES))]
 pub(super) struct Args {

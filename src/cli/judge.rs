@@ -12,7 +12,7 @@ use unplant_judge::{self as judge, Api, Connection, MIN_WINDOW_BYTES, Scope, Set
 #[derive(clap::Args)]
 #[command(next_help_heading = "Judge", about = None, long_about = None)]
 pub(super) struct JudgeOptions {
-    /// Send conversations to the language model at this base URL, which ends in /v1, for a second opinion
+    /// Send conversations to the language model at this base URL, which usually ends in /v1, for a second opinion
     #[arg(long, value_name = "URL", requires = "judge_model")]
     judge_url: Option<String>,
 

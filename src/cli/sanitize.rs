@@ -18,8 +18,9 @@ Examples:
 /// Write conversations back without their planted instructions, with a risk report
 ///
 /// For chat.json, writes chat.sanitized.json and chat.json.risk.jsonl beside it. Stdin is written
-/// to stdout. A folder is searched for .json, .jsonl and .ndjson files, plain, .gz or .zst. Inputs
-/// are never changed, and what cannot be read is left out and reported.
+/// to stdout. A folder is searched for .json, .jsonl and .ndjson files, plain, .gz or .zst, and for
+/// ZIP, CSV, TSV, SQLite and Parquet files. Inputs are never changed, and what cannot be read is
+/// left out and reported.
 #[derive(clap::Args)]
 #[command(after_long_help = help(EXAMPLES))]
 pub(super) struct Args {

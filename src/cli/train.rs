@@ -13,8 +13,8 @@ use unplant_learn::train::{self, Vectors};
 use unplant_run::{Content, Reads, Staged};
 
 const EXAMPLES: &str = "\
-The lines are those of `unplant eval`. It starts from the built-in weights, and changes only how the wording of
-the examples is judged. The same files, order and seed give the same bytes.
+The lines are those of `unplant eval`. It starts from the built-in weights, and changes only
+how the wording of the examples is judged. The same files, order and seed give the same bytes.
 
 Examples:
   unplant train our-traffic.jsonl --out team.bin

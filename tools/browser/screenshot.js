@@ -1,4 +1,4 @@
-// Takes the manual's pictures. Usage: UNPLANT=PROGRAM node screenshot.js ../../docs
+// Takes the manual's pictures. Usage: UNPLANT=PROGRAM node screenshot.js ../../docs/images
 // `pngquant --force --ext .png FILE.png` then makes each a third of the size.
 
 import { join } from "node:path";
