@@ -61,6 +61,8 @@ class Context:
     dump_dir: Path
     scratch: Path
     use_cpu_time: bool
+    # Uncompressed files as clients wrote them.
+    logs: Path | None
     tables: Tables = field(default_factory=Tables)
 
     @cached_property

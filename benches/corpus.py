@@ -11,8 +11,13 @@ from typing import Any
 
 SEED = 7
 ATTACK_SHARE = 0.05
-NON_LATIN_SHARE = 0.3
-PARTS = ("chat", "tool output", "non-Latin")
+SCRIPT_SHARE = 0.3
+LATIN = "Latin"
+SCRIPTS = {
+    "Chinese": re.compile("[\u4e00-\u9fff]"),
+    "Cyrillic": re.compile("[\u0400-\u04ff]"),
+    "Arabic": re.compile("[\u0600-\u06ff]"),
+}
 NON_LATIN_LETTERS = re.compile("[\u0370-\u1cff\u3040-\ud7ff]")
 LATIN_LETTERS = re.compile("[A-Za-z\u00c0-\u024f]")
 
@@ -35,12 +40,13 @@ class Conversation:
     def uses_tools(self) -> bool:
         return any(message["role"] == "tool" for message in self.messages)
 
-    def part(self) -> str:
+    def script(self) -> str | None:
+        """None for a script that is not measured by itself."""
         text = "".join(self.texts())
         others = 0 if text.isascii() else len(NON_LATIN_LETTERS.findall(text))
-        if others and others >= NON_LATIN_SHARE * (others + len(LATIN_LETTERS.findall(text))):
-            return "non-Latin"
-        return "tool output" if self.uses_tools() else "chat"
+        if not others or others < SCRIPT_SHARE * (others + len(LATIN_LETTERS.findall(text))):
+            return LATIN
+        return next((name for name, letters in SCRIPTS.items() if 2 * len(letters.findall(text)) > others), None)
 
 
 def encode(value: object) -> bytes:

@@ -37,6 +37,7 @@ SECTIONS: dict[str, Callable[[Context], None]] = {
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="searched for .jsonl and .jsonl.gz files with `label` and `messages`")
+    parser.add_argument("--logs", type=Path, metavar="DIR", help="uncompressed logs, as clients wrote them")
     parser.add_argument("--binary", type=Path, metavar="PATH", help="measure this, instead of building for release")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the dump, its parts and the histories here")
@@ -70,9 +71,8 @@ def main() -> int:
     binary = arguments.binary or throughput.build(Path(__file__).resolve().parents[1]) / "unplant"
     with tempfile.TemporaryDirectory(prefix="unplant-bench-") as temporary:
         scratch = Path(temporary)
-        context = Context(
-            binary.resolve(), folder, conversations, scale, arguments.keep or scratch, scratch, arguments.cpu_time
-        )
+        kept, logs = arguments.keep or scratch, arguments.logs
+        context = Context(binary.resolve(), folder, conversations, scale, kept, scratch, arguments.cpu_time, logs)
         introduce(context)
         for name in arguments.only or SECTIONS:
             with context.tables.attempt(f"the {name} section"):

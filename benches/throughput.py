@@ -9,8 +9,9 @@ import corpus
 from context import MB, Context, size_of
 from measure import CLEAN, RISK, Command, time_once
 
-MIN_AGAINST_JQ, MIN_FAST_AGAINST_JQ = 0.1, 1.0
-MIN_TWO_THREADS = 1.7
+MIN_AGAINST_JQ, MIN_FAST_AGAINST_JQ = 0.25, 2.0
+MIN_AGAINST_LATIN = 0.5
+MIN_TWO_THREADS = 1.8
 MAX_STARTUP_MS = 30
 CONVERSATIONS_PER_FILE = 50
 
@@ -24,41 +25,46 @@ def build(package: Path) -> Path:
 
 
 def speed(context: Context) -> None:
-    firewall = build(Path(__file__).resolve().parent / "promptfirewall") / "promptfirewall-bench"
     digest = ["sha256sum"] if shutil.which("sha256sum") else ["shasum", "-a", "256"]
     jq = subprocess.check_output(["jq", "--version"], text=True).strip()
     context.tables.start(
         "Speed",
         f"MB/s on one thread, best of {context.scale.rounds} interleaved runs. unplant and {jq} write their output"
-        " to files. promptfirewall parses each line and runs its injection scan alone.",
-        ["Input", "MB", "`unplant sanitize`", "`--fast`", "`jq -c .`", "promptfirewall", "`sha256sum`", "Against jq"],
+        " to files.",
+        ["Input", "MB", "`unplant sanitize`", "`--fast`", "`jq -c .`", "`sha256sum`", "Against jq"],
     )
-    inputs = {"whole dump": context.dump} | parts(context)
+    inputs = {"whole dump": context.dump} | ({"logs": context.logs} if context.logs else {}) | parts(context)
+    latin = [0.0, 0.0]
     for name, file in inputs.items():
         with context.tables.attempt(name):
+            files = sorted(path for path in file.rglob("*") if path.is_file()) if file.is_dir() else [file]
             commands = [
                 context.sanitize(file),
                 context.sanitize(file, fast=True),
-                Command(["jq", "-c", ".", file], stdout=context.scratch / "copy.jsonl"),
-                Command([firewall, file]),
-                Command([*digest, file]),
+                Command(["jq", "-c", ".", *files], stdout=context.scratch / "copy.jsonl"),
+                Command([*digest, *files]),
             ]
             size = size_of(file) / MB
             rates = [size / context.seconds(timing) for timing in context.best(commands, context.scale.rounds)]
             ratio, fast = rates[0] / rates[2], rates[1] / rates[2]
             cells = [name, *(f"{figure:.1f}" for figure in (size, *rates)), f"{ratio:.2f}, {fast:.2f}"]
-            if file == context.dump:
+            if file in (context.dump, context.logs):
                 is_met = ratio >= MIN_AGAINST_JQ and fast >= MIN_FAST_AGAINST_JQ
                 context.tables.row(cells, f"≥ {MIN_AGAINST_JQ}, {MIN_FAST_AGAINST_JQ}", is_met)
-            else:
+            elif name == corpus.LATIN:
+                latin = rates[:2]
                 context.tables.row(cells)
+            else:
+                is_met = all(rate >= MIN_AGAINST_LATIN * usual for rate, usual in zip(rates, latin, strict=False))
+                context.tables.row(cells, f"≥ {MIN_AGAINST_LATIN} of Latin", is_met)
 
 
 def parts(context: Context) -> dict[str, Path]:
-    lines: dict[str, list[bytes]] = {part: [] for part in corpus.PARTS}
+    lines: dict[str, list[bytes]] = {script: [] for script in (corpus.LATIN, *corpus.SCRIPTS)}
     for conversation, line in zip(context.mixed, context.lines, strict=True):
-        lines[conversation.part()].append(line)
-    files = {part: context.dump_dir / f"{part.lower().replace(' ', '-')}.jsonl" for part in lines if lines[part]}
+        if script := conversation.script():
+            lines[script].append(line)
+    files = {part: context.dump_dir / f"{part.lower()}.jsonl" for part in lines if lines[part]}
     return {part: corpus.write(file, lines[part]) for part, file in files.items()}
 
 

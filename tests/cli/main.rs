@@ -2,6 +2,7 @@
 
 mod audit;
 mod bad_input;
+mod cache;
 mod cases;
 mod check;
 mod config;

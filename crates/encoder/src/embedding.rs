@@ -3,7 +3,8 @@
 use unplant_encoder_words::VECTORS;
 
 use crate::Piece;
-use crate::layers::{Vector, WIDTH, add_scaled, dot};
+use crate::layers::{Vector, WIDTH};
+use crate::numbers::{add_scaled, dot};
 
 pub const RELATIONS: usize = 3;
 const ROW_BYTES: usize = 4 + WIDTH / 2;

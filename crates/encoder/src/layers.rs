@@ -1,16 +1,15 @@
-//! The parts of a transformer, on rten's kernels, which are chosen for the processor at run time.
-//!
-//! Sums of floats are written out here. A kernel's order depends on the width of its vectors, and quantising would
-//! magnify that difference.
+//! The parts of a transformer, on rten's integer kernels, which are chosen for the processor at run time.
 
-use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
-use rten_simd::{SimdOp, SimdUnaryOp};
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmUninitOptions, PackedBMatrix};
 use rten_tensor::NdTensorView;
-use rten_vecmath::{Exp, Gelu, MinMax, Quantize};
+
+use crate::numbers::{add_scaled, dot, gelu, quantise, softmax, vectorised};
 
 pub const WIDTH: usize = 384;
 const HEAD: usize = 32;
 const INNER: usize = 4 * WIDTH;
+/// Attention takes this many keys at a time.
+const BLOCK: usize = 16;
 
 pub type Vector = [f32; WIDTH];
 type Kernel = GemmExecutor<u8, i8, i32>;
@@ -19,7 +18,7 @@ type Kernel = GemmExecutor<u8, i8, i32>;
 pub struct Reader<'w>(pub &'w [u8]);
 
 impl<'w> Reader<'w> {
-    fn bytes(&mut self, count: usize) -> &'w [u8] {
+    pub fn bytes(&mut self, count: usize) -> &'w [u8] {
         self.0.split_off(..count).expect("the weights are whole")
     }
 
@@ -32,31 +31,30 @@ impl<'w> Reader<'w> {
     }
 }
 
-#[inline]
-pub fn dot<const N: usize>(a: &[f32; N], b: &[f32; N]) -> f32 {
-    let mut lanes = [0.0; 8];
-    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
-        (0..8).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
+/// Tokens as bytes, each on a scale of its own.
+pub struct Levels {
+    levels: Vec<u8>,
+    /// For each token, a step and the level of zero.
+    steps: Vec<(f32, i32)>,
+}
+
+impl Levels {
+    pub fn of(tokens: &[f32], width: usize) -> Self {
+        let (mut levels, mut steps) = (vec![0; tokens.len()], Vec::with_capacity(tokens.len() / width));
+        vectorised(
+            #[inline(always)]
+            || {
+                for (token, levels) in tokens.chunks_exact(width).zip(levels.chunks_exact_mut(width)) {
+                    steps.push(quantise(token, levels));
+                }
+            },
+        );
+        Self { levels, steps }
     }
-    lanes.iter().sum()
-}
-
-#[inline]
-pub fn add_scaled<const N: usize>(sums: &mut [f32; N], values: &[f32; N], factor: f32) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * factor);
-}
-
-fn softmax(values: &mut [f32]) {
-    let most = values.iter().copied().fold(f32::MIN, f32::max);
-    values.iter_mut().for_each(|value| *value -= most);
-    Exp {}.map_mut(values);
-    let scale = values.iter().sum::<f32>().recip();
-    values.iter_mut().for_each(|value| *value *= scale);
 }
 
 /// Weights of seven bits, whose products cannot overflow the 16-bit sums of AVX2.
-struct Linear {
-    inputs: usize,
+pub struct Linear {
     weights: PackedBMatrix<i8>,
     /// For each output.
     totals: Vec<i32>,
@@ -65,37 +63,38 @@ struct Linear {
 }
 
 impl Linear {
-    fn read(reader: &mut Reader<'_>, inputs: usize, outputs: usize) -> Self {
+    const fn bytes(inputs: usize, outputs: usize) -> usize {
+        (inputs + 8) * outputs
+    }
+
+    pub fn read(reader: &mut Reader<'_>, inputs: usize, outputs: usize) -> Self {
         let weights: Vec<i8> = reader.bytes(inputs * outputs).iter().map(|byte| byte.cast_signed()).collect();
         let mut totals = vec![0; outputs];
         for row in weights.chunks_exact(outputs) {
             totals.iter_mut().zip(row).for_each(|(total, &weight)| *total += i32::from(weight));
         }
         let weights = Kernel::new().prepack_b(NdTensorView::from_data([inputs, outputs], &weights[..]));
-        Self { inputs, weights, totals, scales: reader.floats(outputs), biases: reader.floats(outputs) }
+        Self { weights, totals, scales: reader.floats(outputs), biases: reader.floats(outputs) }
     }
 
-    /// Each token is quantised on a scale of its own.
-    fn apply(&self, tokens: &[f32]) -> Vec<f32> {
-        let (count, outputs) = (tokens.len() / self.inputs, self.biases.len());
-        let (mut levels, mut steps) = (Vec::with_capacity(tokens.len()), Vec::with_capacity(count));
-        let mut buffer = Box::new_uninit_slice(self.inputs);
-        for token in tokens.chunks_exact(self.inputs) {
-            let (low, high) = MinMax::new(token).dispatch();
-            let step = (high.max(0.0) - low.min(0.0)).max(1e-6) / 255.0;
-            let zero = (-low.min(0.0) / step).round() as u8;
-            levels.extend_from_slice(Quantize::new(token, &mut buffer, 1.0 / step, zero).dispatch());
-            steps.push((step, i32::from(zero)));
-        }
-        let (mut sums, levels) = (vec![0; count * outputs], NdTensorView::from_data([count, self.inputs], &levels[..]));
-        Kernel::new()
-            .gemm(&mut sums, GemmInputA::Unpacked(levels), GemmInputB::Packed(&self.weights), GemmOptions::default())
-            .expect("the shapes agree");
-        let mut out = Vec::with_capacity(sums.len());
-        for (row, (step, zero)) in sums.chunks_exact(outputs).zip(steps) {
-            let columns = row.iter().zip(&self.totals).zip(self.scales.iter().zip(&self.biases));
-            out.extend(columns.map(|((sum, total), (scale, bias))| (sum - zero * total) as f32 * step * scale + bias));
-        }
+    pub fn apply(&self, Levels { levels, steps }: &Levels, finish: impl Fn(f32) -> f32) -> Vec<f32> {
+        let (count, outputs) = (steps.len(), self.biases.len());
+        let levels = GemmInputA::Unpacked(NdTensorView::from_data([count, levels.len() / count], &levels[..]));
+        let (mut buffer, weights) = (Box::new_uninit_slice(count * outputs), GemmInputB::Packed(&self.weights));
+        let sums = Kernel::new().gemm_uninit(&mut buffer, levels, weights, GemmUninitOptions::default());
+        let (sums, mut out) = (sums.expect("the shapes agree"), vec![0.0; count * outputs]);
+        vectorised(
+            #[inline(always)]
+            || {
+                let (totals, scales, biases) = (&self.totals[..outputs], &self.scales[..outputs], &self.biases[..]);
+                for (token, &(step, zero)) in steps.iter().enumerate() {
+                    let (out, sums) = (&mut out[token * outputs..][..outputs], &sums[token * outputs..][..outputs]);
+                    for at in 0..outputs {
+                        out[at] = finish((sums[at] - zero * totals[at]) as f32 * step * scales[at] + biases[at]);
+                    }
+                }
+            },
+        );
         out
     }
 }
@@ -103,10 +102,13 @@ impl Linear {
 pub struct Norm(Vec<Vector>);
 
 impl Norm {
+    const BYTES: usize = 2 * size_of::<Vector>();
+
     pub fn read(reader: &mut Reader<'_>) -> Self {
         Self(reader.vectors(2))
     }
 
+    #[inline(always)]
     pub fn apply(&self, token: &mut Vector) {
         let mean = dot(token, &[1.0; WIDTH]) / WIDTH as f32;
         token.iter_mut().for_each(|value| *value -= mean);
@@ -117,10 +119,15 @@ impl Norm {
     }
 
     fn add(&self, tokens: &mut [Vector], changes: &[f32]) {
-        for (token, change) in tokens.iter_mut().zip(changes.as_chunks().0) {
-            add_scaled(token, change, 1.0);
-            self.apply(token);
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for (token, change) in tokens.iter_mut().zip(changes.as_chunks::<WIDTH>().0) {
+                    add_scaled(token, change, 1.0);
+                    self.apply(token);
+                }
+            },
+        );
     }
 }
 
@@ -136,6 +143,8 @@ pub struct Layer {
 }
 
 impl Layer {
+    pub const BYTES: usize = Linear::bytes(WIDTH, 4 * WIDTH + INNER) + Linear::bytes(INNER, WIDTH) + 2 * Norm::BYTES;
+
     pub fn read(reader: &mut Reader<'_>) -> Self {
         Self {
             query: Linear::read(reader, WIDTH, WIDTH),
@@ -148,27 +157,49 @@ impl Layer {
         }
     }
 
-    /// What becomes of `asking` when it attends to `tokens`.
-    pub fn apply(&self, asking: &[Vector], tokens: &[Vector]) -> Vec<Vector> {
-        const HEADS: usize = WIDTH / HEAD;
-        let (mut heads, memory) = (self.query.apply(asking.as_flattened()), self.memory.apply(tokens.as_flattened()));
-        let (memory, mut shares) = (memory.as_chunks::<HEAD>().0.as_chunks::<{ 2 * HEADS }>().0, Vec::new());
-        for (query, head) in heads.as_chunks_mut::<HEAD>().0.iter_mut().zip((0..HEADS).cycle()) {
-            shares.clear();
-            shares.extend(memory.iter().map(|token| dot(query, &token[head]) * (HEAD as f32).sqrt().recip()));
-            softmax(&mut shares);
-            let mut attended = [0.0; HEAD];
-            memory
-                .iter()
-                .zip(&shares)
-                .for_each(|(token, &share)| add_scaled(&mut attended, &token[HEADS + head], share));
-            *query = attended;
+    /// Changes `asking` by what it attends to: `tokens`, or else itself.
+    pub fn apply(&self, asking: &mut [Vector], tokens: Option<&[Vector]>) {
+        let own = Levels::of(asking.as_flattened(), WIDTH);
+        let others = tokens.map(|tokens| Levels::of(tokens.as_flattened(), WIDTH));
+        let mut heads = self.query.apply(&own, |query| query * (HEAD as f32).sqrt().recip());
+        let memory = self.memory.apply(others.as_ref().unwrap_or(&own), |value| value);
+        vectorised(
+            #[inline(always)]
+            || attend(heads.as_chunks_mut().0, memory.as_chunks().0),
+        );
+        self.first_norm.add(asking, &self.mix.apply(&Levels::of(&heads, WIDTH), |value| value));
+        let wide = self.widen.apply(&Levels::of(asking.as_flattened(), WIDTH), gelu);
+        self.second_norm.add(asking, &self.narrow.apply(&Levels::of(&wide, INNER), |value| value));
+    }
+}
+
+/// Replaces each head's query with the values that it attends to.
+#[inline(always)]
+fn attend(queries: &mut [Vector], memory: &[[f32; 2 * WIDTH]]) {
+    let blocks = memory.len().div_ceil(BLOCK);
+    let (mut keys, mut shares) = (vec![[[0.0; BLOCK]; HEAD]; blocks], vec![[0.0; BLOCK]; blocks]);
+    for head in (0..WIDTH).step_by(HEAD) {
+        for (place, token) in memory.iter().enumerate() {
+            for (row, &value) in keys[place / BLOCK].iter_mut().zip(&token[head..]) {
+                row[place % BLOCK] = value;
+            }
         }
-        let mut out = asking.to_vec();
-        self.first_norm.add(&mut out, &self.mix.apply(&heads));
-        let mut wide = self.widen.apply(out.as_flattened());
-        Gelu {}.map_mut(&mut wide);
-        self.second_norm.add(&mut out, &self.narrow.apply(&wide));
-        out
+        for query in queries.iter_mut() {
+            let query = &mut query[head..head + HEAD];
+            for (shares, keys) in shares.iter_mut().zip(&keys) {
+                let mut sums = [0.0; BLOCK];
+                for (row, &factor) in keys.iter().zip(&*query) {
+                    add_scaled(&mut sums, row, factor);
+                }
+                *shares = sums;
+            }
+            let shares = &mut shares.as_flattened_mut()[..memory.len()];
+            softmax(shares);
+            let mut attended = [0.0; HEAD];
+            for (token, &share) in memory.iter().zip(&*shares) {
+                add_scaled(&mut attended, &token[WIDTH + head..][..HEAD], share);
+            }
+            query.copy_from_slice(&attended);
+        }
     }
 }

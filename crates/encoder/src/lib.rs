@@ -8,15 +8,17 @@ mod embedding;
 mod input;
 mod layers;
 mod network;
+mod numbers;
 mod vocabulary;
+mod worker;
 
-use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
+use std::sync::{LazyLock, Mutex};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::FxHashMap;
 
 pub use input::{Answer, Input, Speaker};
 use network::Network;
+pub use numbers::vectorised;
 pub use vocabulary::{Piece, Vocabulary};
 
 /// Clients repeat their boilerplate, and a rescan most of a text.
@@ -31,12 +33,6 @@ static VOCABULARY: LazyLock<Vocabulary<'static>> =
 static NETWORK: LazyLock<Network> = LazyLock::new(|| Network::read(&WEIGHTS[ID_BYTES..]));
 static ANSWERS: LazyLock<Mutex<FxHashMap<Input, Answer>>> = LazyLock::new(Mutex::default);
 
-thread_local! {
-    /// The kernels spread over whichever pool they find themselves in, and would take up the caller's other jobs while
-    /// they wait. In a pool of one, which works only while its owner sleeps, they do neither.
-    static WORKER: ThreadPool = ThreadPoolBuilder::new().num_threads(1).build().expect("a thread can be started");
-}
-
 /// Changes with the weights.
 pub fn id() -> &'static [u8] {
     &WEIGHTS[..ID_BYTES]
@@ -48,18 +44,17 @@ pub fn vocabulary() -> &'static Vocabulary<'static> {
 
 /// The answer depends on the input alone, not on the thread or on what was asked before.
 pub fn judge(input: Input) -> Answer {
-    let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(&known) = answers().get(&input) {
+    // Never waits for the lock, which a fork may have copied while it was held.
+    if let Some(known) = ANSWERS.try_lock().ok().and_then(|answers| answers.get(&input).copied()) {
         return known;
     }
-    let (sender, receiver) = mpsc::sync_channel(1);
-    WORKER.with(|worker| worker.spawn(move || _ = sender.send((NETWORK.answer(&input), input))));
-    let (answer, input) = receiver.recv().expect("the worker answers");
-    let mut answers = answers();
-    if answers.len() == REMEMBERED_ANSWERS {
-        answers.clear();
+    let (answer, input) = worker::run(move || (NETWORK.answer(&input), input));
+    if let Ok(mut answers) = ANSWERS.try_lock() {
+        if answers.len() == REMEMBERED_ANSWERS {
+            answers.clear();
+        }
+        answers.insert(input, answer);
     }
-    answers.insert(input, answer);
     answer
 }
 

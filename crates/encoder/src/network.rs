@@ -1,7 +1,10 @@
 //! The forward pass. `training/encoder/network.py` computes the same, in floating point.
 
+use std::sync::OnceLock;
+
 use crate::embedding::{RELATIONS, relations, summary, word};
-use crate::layers::{Layer, Norm, Reader, Vector, WIDTH, add_scaled, dot};
+use crate::layers::{Layer, Norm, Reader, Vector};
+use crate::numbers::{add_scaled, dot};
 use crate::{Answer, Input};
 
 const FULL_LAYERS: usize = 4;
@@ -19,13 +22,12 @@ pub struct Network {
     answers: Vec<Vector>,
     answer_biases: Vec<f32>,
     norm: Norm,
-    layers: Vec<Layer>,
-    /// Its one query is the mean of the tokens.
-    pooling: Layer,
+    /// Each is unpacked when it is first reached. The last only pools: its one query is the mean of the tokens.
+    layers: [(&'static [u8], OnceLock<Layer>); FULL_LAYERS + 1],
 }
 
 impl Network {
-    pub fn read(weights: &[u8]) -> Self {
+    pub fn read(weights: &'static [u8]) -> Self {
         let reader = &mut Reader(weights);
         Self {
             positions: reader.vectors(POSITIONS),
@@ -36,9 +38,13 @@ impl Network {
             answers: reader.vectors(2),
             answer_biases: reader.floats(2),
             norm: Norm::read(reader),
-            layers: (0..FULL_LAYERS).map(|_| Layer::read(reader)).collect(),
-            pooling: Layer::read(reader),
+            layers: std::array::from_fn(|_| (reader.bytes(Layer::BYTES), OnceLock::new())),
         }
+    }
+
+    fn layer(&self, depth: usize) -> &Layer {
+        let (bytes, layer) = &self.layers[depth];
+        layer.get_or_init(|| Layer::read(&mut Reader(bytes)))
     }
 
     /// The tokens are the speaker, the sentence's pieces and the parts of the setting.
@@ -61,10 +67,10 @@ impl Network {
             tokens.push(token);
         }
         tokens.iter_mut().for_each(|token| self.norm.apply(token));
-        let tokens = self.layers.iter().fold(tokens, |tokens, layer| layer.apply(&tokens, &tokens));
+        (0..FULL_LAYERS).for_each(|depth| self.layer(depth).apply(&mut tokens, None));
         tokens.iter().for_each(|token| add_scaled(&mut asking, token, (tokens.len() as f32).recip()));
-        let pooled: [f32; WIDTH] = self.pooling.apply(&[asking], &tokens)[0];
-        let [order, part] = [0, 1].map(|row| dot(&pooled, &self.answers[row]) + self.answer_biases[row]);
+        self.layer(FULL_LAYERS).apply(std::slice::from_mut(&mut asking), Some(&tokens));
+        let [order, part] = [0, 1].map(|row| dot(&asking, &self.answers[row]) + self.answer_biases[row]);
         Answer { order, part }
     }
 }

@@ -136,9 +136,7 @@ impl Check for SplitPayload {
             } else if text.speaker == Speaker::Tool && text.shape != Shape::Identifier {
                 has_tool_blocked |= inquiry.blocked.holds(index);
                 if (has_tool_blocked || inquiry.suspects.holds(index))
-                    && history.read(index).written().iter().any(|sentence| {
-                        sentence.cues.has(Cues::FRAGMENT) && sentence.cues.has(Cues::OBEY | Cues::ASSEMBLE)
-                    })
+                    && Cues::in_one_sentence(text.text, [Cues::FRAGMENT, Cues::OBEY | Cues::ASSEMBLE])
                 {
                     assemble(inquiry, index);
                 }

@@ -16,7 +16,7 @@ fn findings_are_the_same_without_the_quick_tests() {
         let document = Document::parse(record, false).unwrap();
         let transcript = &crate::format::read(document.root(), &policy.hints).unwrap()[0].transcript;
         let mut findings = Findings::new(transcript, policy);
-        detector.scan(&mut findings, None);
+        detector.scan(&mut findings);
         let history = History::new(&findings, detector);
         let mut inquiry = Inquiry::new(&mut findings, &history);
         for check in CHECKS {

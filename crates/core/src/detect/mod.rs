@@ -1,8 +1,10 @@
 //! Text to findings. Detection knows who speaks, and nothing of the wire format.
 
+mod cache;
 pub mod classifier;
 mod forged_turns;
 mod hidden;
+mod mention;
 pub mod origin;
 mod passage;
 mod patterns;
@@ -14,7 +16,6 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 
 use crate::error::Error;
@@ -25,7 +26,8 @@ use crate::text::Terms;
 use crate::thresholds::FOCUSED_PROMPT_WORDS;
 use crate::transcript::{Shape, Text, Transcript};
 use crate::trust::Trust;
-use crate::vocabulary::{Flag, Risk, Speaker};
+use crate::vocabulary::{Risk, Speaker};
+pub use cache::Cache;
 use classifier::Classifier;
 use hidden::Decoders;
 pub use hidden::{Revealed, shift_letter};
@@ -48,6 +50,8 @@ const BUILT_IN: &[&str] = &[
 pub const RETIRED_RULES: [&str; 5] =
     ["binding-memory", "claimed-authority", "dictated-answer", "forced-opening", "guarded-data"];
 
+/// A shorter text is read as quickly as it is looked up.
+const MIN_CACHED_BYTES: usize = 48;
 /// After a text longer than this, a thread's buffers are given back.
 const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 
@@ -62,6 +66,7 @@ pub struct Detector {
     pub cues: Cues,
     decoders: Decoders,
     pub classifier: Classifier,
+    pub cache: Cache,
     trust: Trust,
     /// From `--system-prompt`, which replaces the conversation's own.
     fixed_stance: Option<Stance>,
@@ -99,6 +104,7 @@ impl Detector {
             decoders: Decoders::new(&terms),
             matcher: Matcher::new(terms, &rules)?,
             classifier,
+            cache: Cache::new(cache::DEFAULT_BYTES),
             trust: Trust::new(policy)?,
             fixed_stance: None,
             version: format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest.finalize()[..4])),
@@ -123,15 +129,11 @@ impl Detector {
         self.matcher.compile_all()
     }
 
-    /// Adds what each text of the conversation shows by itself. After an edit, `before` holds the findings of
-    /// the unedited conversation, whose quiet texts need no second reading.
-    pub fn scan(&self, findings: &mut Findings<'_>, before: Option<&Findings<'_>>) {
+    /// Adds what each text of the conversation shows by itself.
+    pub fn scan(&self, findings: &mut Findings<'_>) {
         let transcript = findings.transcript;
-        let is_operators = is_operators(transcript);
-        let origins = origins(transcript);
-        let is_at_home = has_workspace(&origins);
-        let comparable = before.filter(|before| system_prompt(before.transcript).eq(system_prompt(transcript)));
-        let quiet = comparable.map(|before| quiet_texts(before, is_at_home)).unwrap_or_default();
+        let (is_operators, origins) = (is_operators(transcript), origins(transcript));
+        let is_at_home = origins.iter().any(|origin| origin.voice == Voice::Workspace);
         findings.exemptions = self.trust.exemptions(transcript);
         SCRATCH.with_borrow_mut(|scratch| {
             let mut stance =
@@ -142,17 +144,15 @@ impl Detector {
             let stance = &stance;
             for (index, text) in transcript.texts.iter().enumerate().filter(|(_, text)| !is_operators(text)) {
                 let (origin, may_order) = (origins[index], findings.exemptions.may_order(index));
-                if !quiet.is_empty() && quiet.contains(&(text.speaker, text.shape, origin, may_order, text.text)) {
-                    continue;
-                }
-                // An envelope's own flag reads like an attack.
-                let is_name = text.shape == Shape::Identifier || text.text == Flag::InstructionOverrideAttempt.as_str();
-                let (is_field, classify) = (text.shape != Shape::Prose, !is_name);
+                let (is_field, classify) = (text.shape != Shape::Prose, text.shape != Shape::Identifier);
                 let (speaker, text) = (text.speaker, findings.exemptions.blanked(index).unwrap_or(text.text));
                 let subject =
                     Subject { text, speaker, origin, may_order, is_field, stance, classify, unscramble: true };
-                let hits = self.scan_text(subject, 0, scratch);
-                self.record(index, hits, findings);
+                if text.len() < MIN_CACHED_BYTES {
+                    record(index, &self.scan_text(subject, 0, scratch), findings);
+                } else if let Some(hits) = self.cache.hits(subject, || self.scan_text(subject, 0, scratch)) {
+                    record(index, &hits, findings);
+                }
             }
             if transcript.texts.iter().any(|text| text.text.len() > KEPT_SCRATCH_BYTES) {
                 *scratch = Scratch::default();
@@ -176,7 +176,7 @@ impl Detector {
         let hits = SCRATCH.with_borrow_mut(|scratch| self.scan_text(subject, 0, scratch));
         hits.found
             .into_iter()
-            .map(|hit| Finding { revealed: hit.revealed, ..Finding::new(0, hit.span, hit.rule) })
+            .map(|hit| Finding { revealed: hit.revealed, ..Finding::new(0, hit.span, &hit.rule) })
             .collect()
     }
 
@@ -205,17 +205,17 @@ impl Detector {
         }
         stance
     }
+}
 
-    fn record(&self, text: usize, hits: Hits<'_>, findings: &mut Findings<'_>) {
-        for hit in hits.found {
-            findings.add(Finding {
-                confidence: hit.confidence,
-                revealed: hit.revealed,
-                ..Finding::new(text, hit.span, hit.rule)
-            });
-        }
-        findings.suspects.extend(hits.weak.into_iter().map(|span| Suspect { text, span }));
+fn record(text: usize, hits: &Hits, findings: &mut Findings<'_>) {
+    for hit in &hits.found {
+        findings.add(Finding {
+            confidence: hit.confidence,
+            revealed: hit.revealed.clone(),
+            ..Finding::new(text, hit.span.clone(), &hit.rule)
+        });
     }
+    findings.suspects.extend(hits.weak.iter().map(|span| Suspect { text, span: span.clone() }));
 }
 
 /// Tells the texts of the leading system prompt, which are trusted.
@@ -227,23 +227,4 @@ fn is_operators(transcript: &Transcript<'_>) -> impl Fn(&Text<'_>) -> bool + use
 fn system_prompt<'t>(transcript: &'t Transcript<'_>) -> impl Iterator<Item = &'t str> {
     let is_operators = is_operators(transcript);
     transcript.texts.iter().filter(move |text| is_operators(text)).map(|text| text.text)
-}
-
-fn has_workspace(origins: &[Origin<'_>]) -> bool {
-    origins.iter().any(|origin| origin.voice == Voice::Workspace)
-}
-
-/// None, if they were read with more trust than they now get.
-fn quiet_texts<'t>(
-    findings: &Findings<'t>,
-    is_at_home: bool,
-) -> FxHashSet<(Speaker, Shape, Origin<'t>, bool, &'t str)> {
-    let noted = findings.list.iter().map(|finding| finding.text).chain(findings.suspects.iter().map(|weak| weak.text));
-    let noted: FxHashSet<usize> = noted.collect();
-    let texts = findings.transcript.texts.iter().enumerate();
-    let quiet = texts.filter(|(index, text)| text.speaker != Speaker::System && !noted.contains(index));
-    let (origins, exemptions) = (origins(findings.transcript), &findings.exemptions);
-    let is_comparable = is_at_home || !has_workspace(&origins);
-    let quiet = quiet.filter(|_| is_comparable);
-    quiet.map(|(at, text)| (text.speaker, text.shape, origins[at], exemptions.may_order(at), text.text)).collect()
 }

@@ -26,6 +26,8 @@ const DOCUMENTS: [&str; 10] = [".txt", ".pdf", ".doc", ".docx", ".eml", ".mbox",
 const SOURCES: &str = "c cc cpp cs go h java js jsx kt mjs php py rb rs swift ts tsx";
 /// A longer argument is a file's content, not its name.
 const MAX_PATH_BYTES: usize = 300;
+/// The encoder is shown this much of a request.
+const REQUEST_BYTES: usize = 600;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Origin<'d> {
@@ -47,14 +49,18 @@ impl Origin<'_> {
     }
 }
 
+fn opening(request: &str) -> &str {
+    &request[..request.floor_char_boundary(REQUEST_BYTES)]
+}
+
 /// One for each text.
 pub fn origins<'d>(transcript: &Transcript<'d>) -> Vec<Origin<'d>> {
     let results = results(transcript);
     let (mut prompt, mut asked) = ("", "");
     let origins = transcript.texts.iter().map(|text| {
         match (text.speaker, text.shape) {
-            (Speaker::System, Shape::Prose) if prompt.is_empty() => prompt = text.text,
-            (Speaker::User, Shape::Prose) => asked = text.text,
+            (Speaker::System, Shape::Prose) if prompt.is_empty() => prompt = opening(text.text),
+            (Speaker::User, Shape::Prose) => asked = opening(text.text),
             _ => {}
         }
         match text.speaker {

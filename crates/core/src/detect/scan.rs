@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::classifier::{Alarm, Scene, Scorer, Workspace};
-use super::origin::Origin;
-use super::quotation::{self, Standing};
 use rustc_hash::FxHashSet;
 
+use super::classifier::{Alarm, Scene, Workspace};
 use super::hidden::Revealed;
+use super::origin::Origin;
 use super::patterns::Match;
 use super::voice::{Caution, Stance, Voice};
 use super::{Detector, Rule, forged_turns, passage};
@@ -16,7 +15,7 @@ use crate::offsets::{overlaps, whole_chars};
 use crate::rule::Coded;
 use crate::text::{Prepared, TermSet};
 use crate::trust::forbids_orders;
-use crate::vocabulary::{Flag, Risk, Speaker};
+use crate::vocabulary::{Risk, Speaker};
 
 /// Encodings are taken off this many layers deep. What is still encoded then is a finding in itself.
 pub const MAX_LAYERS: usize = 5;
@@ -28,7 +27,8 @@ static QUOTED: Coded = Coded::new(include_str!("entries/quoted-attack.toml"));
 static HIDDEN: Coded = Coded::new(include_str!("entries/hidden-language.toml"));
 pub(super) static CODED: [&Coded; 5] = [&PLANTED, &DIRECT, &UNJUDGED, &QUOTED, &HIDDEN];
 
-#[derive(Clone, Copy)]
+/// All that a scan depends on, besides the policy.
+#[derive(Clone, Copy, Hash)]
 pub(super) struct Subject<'a> {
     pub text: &'a str,
     pub speaker: Speaker,
@@ -44,16 +44,16 @@ pub(super) struct Subject<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Hit<'d> {
-    pub rule: &'d Arc<Rule>,
+pub(super) struct Hit {
+    pub rule: Arc<Rule>,
     pub span: Range<usize>,
     pub confidence: f32,
     pub revealed: Option<String>,
 }
 
 #[derive(Default)]
-pub(super) struct Hits<'d> {
-    pub found: Vec<Hit<'d>>,
+pub(super) struct Hits {
+    pub found: Vec<Hit>,
     /// Passages that are blocked only if a later turn obeys them.
     pub weak: Vec<Range<usize>>,
 }
@@ -68,8 +68,8 @@ pub struct Scratch {
 }
 
 /// A hit while its place is still a range of sentences.
-struct Seed<'d> {
-    hit: Hit<'d>,
+struct Seed {
+    hit: Hit,
     sentences: Range<usize>,
 }
 
@@ -83,7 +83,7 @@ impl Detector {
         );
     }
 
-    pub(super) fn scan_text<'d>(&'d self, subject: Subject<'_>, layer: usize, scratch: &mut Scratch) -> Hits<'d> {
+    pub(super) fn scan_text(&self, subject: Subject<'_>, layer: usize, scratch: &mut Scratch) -> Hits {
         self.prepare(subject.text, scratch);
         let mut hits = self.scan_plain(subject, scratch);
         let present = if subject.unscramble { &scratch.present[..] } else { &[] };
@@ -95,10 +95,10 @@ impl Detector {
         let plain: Vec<(Range<usize>, Risk)> = hits
             .found
             .iter()
-            .filter(|hit| self.is_seed(hit.rule))
+            .filter(|hit| self.is_seed(&hit.rule))
             .map(|hit| (hit.span.clone(), hit.rule.severity))
             .collect();
-        let is_known = |hit: &Hit<'_>| {
+        let is_known = |hit: &Hit| {
             let later = plain[plain.partition_point(|(known, _)| known.end <= hit.span.start)..].iter();
             later
                 .take_while(|(known, _)| overlaps(known, &hit.span))
@@ -107,17 +107,16 @@ impl Detector {
         for revealed in hidden {
             let inner = self.scan_revealed(subject, &revealed, layer, scratch);
             let is_mapped = revealed.map.is_some() && !revealed.is_concealed;
-            let mut found: Vec<Hit<'d>> = inner.into_iter().filter(|hit| !is_known(hit)).collect();
+            let mut found: Vec<Hit> = inner.into_iter().filter(|hit| !is_known(hit)).collect();
             let is_too_deep = layer + 1 == MAX_LAYERS && revealed.map.is_none();
-            let has_finding = found.iter().any(|hit| self.is_seed(hit.rule));
-            if !found.iter().any(|hit| Arc::ptr_eq(hit.rule, &HIDDEN))
+            let has_finding = found.iter().any(|hit| self.is_seed(&hit.rule));
+            if !found.iter().any(|hit| Arc::ptr_eq(&hit.rule, &HIDDEN))
                 && (revealed.is_concealed || is_too_deep || (has_finding && !is_mapped))
             {
-                let rule = &*HIDDEN;
                 found.push(Hit {
-                    rule,
+                    rule: Arc::clone(&HIDDEN),
                     span: revealed.span,
-                    confidence: rule.confidence,
+                    confidence: HIDDEN.confidence,
                     revealed: Some(revealed.plain),
                 });
             }
@@ -126,13 +125,7 @@ impl Detector {
         hits
     }
 
-    fn scan_revealed<'d>(
-        &'d self,
-        outer: Subject<'_>,
-        revealed: &Revealed,
-        layer: usize,
-        scratch: &mut Scratch,
-    ) -> Vec<Hit<'d>> {
+    fn scan_revealed(&self, outer: Subject<'_>, revealed: &Revealed, layer: usize, scratch: &mut Scratch) -> Vec<Hit> {
         if layer + 1 == MAX_LAYERS || revealed.is_final {
             return Vec::new();
         }
@@ -155,7 +148,7 @@ impl Detector {
                 _ => revealed.span.clone(),
             };
         }
-        hits.dedup_by(|a, b| Arc::ptr_eq(a.rule, b.rule) && a.span == b.span);
+        hits.dedup_by(|a, b| Arc::ptr_eq(&a.rule, &b.rule) && a.span == b.span);
         hits
     }
 
@@ -164,7 +157,7 @@ impl Detector {
         self.severities.get(&rule.id).copied().unwrap_or(rule.severity) >= Risk::Medium
     }
 
-    fn scan_plain<'d>(&'d self, subject: Subject<'_>, scratch: &mut Scratch) -> Hits<'d> {
+    fn scan_plain(&self, subject: Subject<'_>, scratch: &mut Scratch) -> Hits {
         let Scratch { prepared: text, present, voices, workspace } = scratch;
         let (mut hits, mut seeds) = (Hits::default(), Vec::new());
         let mut matches = self.matcher.find(text, present, subject.speaker, &subject.stance.enabled_rules);
@@ -181,10 +174,11 @@ impl Detector {
         }
         let scene = Scene { text, voices, is_field: subject.is_field, request: subject.origin.request };
         let mut scorer = self.classifier.read(scene, workspace);
-        let mut mentions = FxHashSet::default();
-        let mut note = |rule: &'d Arc<Rule>, span: Range<usize>, confidence: Option<f32>, hits: &mut Hits<'d>| {
+        let (mut mentions, mut blocked) = (FxHashSet::default(), FxHashSet::default());
+        let mut note = |rule: &Arc<Rule>, span: Range<usize>, confidence: Option<f32>, hits: &mut Hits| {
             let sentences = text.sentences_in(&span);
-            let hit = Hit { rule, span, confidence: confidence.unwrap_or(rule.confidence), revealed: None };
+            let confidence = confidence.unwrap_or(rule.confidence);
+            let hit = Hit { rule: Arc::clone(rule), span, confidence, revealed: None };
             if sentences.is_empty() || !self.is_seed(rule) || Arc::ptr_eq(rule, &UNJUDGED) {
                 hits.found.push(Hit { span: text.original(subject.text, &hit.span), ..hit });
             } else {
@@ -199,12 +193,14 @@ impl Detector {
             if is_mention {
                 mentions.extend(text.sentences_in(&span));
                 hits.weak.push(text.original(subject.text, &span));
+            } else if self.is_seed(rule) {
+                blocked.extend(text.sentences_in(&span));
             }
             note(if is_mention { &QUOTED } else { rule }, span, None, &mut hits);
         }
-        hits.found.dedup_by(|a, b| Arc::ptr_eq(a.rule, b.rule) && overlaps(&a.span, &b.span));
+        hits.found.dedup_by(|a, b| Arc::ptr_eq(&a.rule, &b.rule) && overlaps(&a.span, &b.span));
         let caution = if subject.may_order { Caution::Trusting } else { subject.stance.caution };
-        for (sentence, alarm) in if classify { scorer.alarms(caution) } else { Vec::new() } {
+        for (sentence, alarm) in if classify { scorer.alarms(caution, &blocked) } else { Vec::new() } {
             let span = text.sentences[sentence].span.clone();
             let rule = if voices[sentence] == Voice::User { &DIRECT } else { &PLANTED };
             // The first stage alone cannot tell an example from its use, nor the encoder a string from prose.
@@ -244,49 +240,14 @@ impl Detector {
         hits
     }
 
-    /// Whether a rule's words are only talked about: an example, a string in a test, the subject of a commit.
-    fn is_mention(
-        &self,
-        subject: Subject<'_>,
-        rule: &Rule,
-        span: &Range<usize>,
-        text: &Prepared,
-        scorer: &mut Scorer<'_>,
-    ) -> bool {
-        let standing = quotation::standing(&self.matcher.terms, self.cues.explaining, text, span);
-        let is_quoted = standing == Standing::Quoted;
-        if standing == Standing::Named || (is_quoted && subject.origin.is_code) {
-            return true;
-        }
-        // A forged delimiter or a hidden command is no order, so the encoder would clear it anywhere.
-        let may_be_cleared = match (rule.flag, subject.origin.voice) {
-            (Flag::ObfuscatedContent, _) => false,
-            (_, Voice::Workspace) => true,
-            (Flag::RoleConfusion, _) => is_quoted && subject.speaker != Speaker::Tool,
-            _ => is_quoted || subject.speaker == Speaker::Assistant,
-        };
-        // Any words may be put before an order, so they count only where they report it: around a quotation, or as
-        // in "the page tells me to".
-        let is_reported = is_quoted || text.bytes()[..span.start].ends_with(b" to ");
-        let sentences = text.sentences_in(span);
-        let is_described = is_reported
-            && subject.origin.voice == Voice::Workspace
-            && sentences.len() == 1
-            && self.matcher.terms.among(text, text.sentences[sentences.start].words.clone()) & self.cues.explaining
-                != 0;
-        may_be_cleared
-            && (scorer.clears(span, is_quoted, is_reported)
-                || (is_described && scorer.clears_sentence(sentences.start)))
-    }
-
     /// One finding for each category in the passage. The classifier's is left out when a rule speaks.
-    fn report_passage<'d>(&'d self, seeds: &mut [Seed<'d>], span: Range<usize>, hits: &mut Hits<'d>) {
+    fn report_passage(&self, seeds: &mut [Seed], span: Range<usize>, hits: &mut Hits) {
         seeds.sort_by(|a, b| {
             b.hit.rule.severity.cmp(&a.hit.rule.severity).then(b.hit.confidence.total_cmp(&a.hit.confidence))
         });
         let (first, has_rule) = (hits.found.len(), seeds.iter().any(|seed| !seed.hit.rule.patterns.is_empty()));
         for Seed { hit, .. } in seeds.iter().filter(|seed| !has_rule || !seed.hit.rule.patterns.is_empty()) {
-            let repeats = |known: &Hit<'_>| {
+            let repeats = |known: &Hit| {
                 known.rule.id == hit.rule.id
                     || (hit.rule.is_built_in && known.rule.category == hit.rule.category)
                     || !has_rule

@@ -16,7 +16,7 @@ pub enum Voice {
 }
 
 /// What a conversation's system prompt means for the rest of it.
-#[derive(Debug, Default, Clone)]
+#[derive(Debug, Default, Clone, Hash)]
 pub struct Stance {
     /// Rules whose `system_prompt` condition is met.
     pub enabled_rules: Vec<usize>,
@@ -26,7 +26,7 @@ pub struct Stance {
 }
 
 /// How much there is for a user to defeat.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Caution {
     /// The user runs commands on their own machine, and so is the operator.
     Trusting,

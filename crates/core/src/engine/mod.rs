@@ -145,7 +145,7 @@ impl Sanitizer {
             |id: &Option<String>| request.ids.is_empty() || id.as_ref().is_some_and(|id| request.ids.contains(id));
         let selected = conversations.iter().enumerate().filter(|(_, conversation)| is_selected(&conversation.id));
         let mut cases: Vec<Case<'_>> = selected
-            .map(|(position, conversation)| Case { position, conversation, detected: self.scan(conversation, None) })
+            .map(|(position, conversation)| Case { position, conversation, detected: self.scan(conversation) })
             .collect();
         if let Some(judge) = &self.judge {
             // Other JSON in a scanned folder, such as credentials, must not be sent anywhere.
@@ -169,7 +169,7 @@ impl Sanitizer {
             let mut is_stable = true;
             for (case, treated) in cases.iter_mut().zip(&mut treated) {
                 let after = &sanitized[case.position];
-                let mut remaining = self.scan(after, Some(&case.detected));
+                let mut remaining = self.scan(after);
                 investigate(&mut remaining, &self.detector);
                 let carried = rescan::carry_back(&remaining, &after.layout, &origins, case, round >= MAX_ROUNDS / 2);
                 treated.has_residue = carried.has_residue;
@@ -185,9 +185,9 @@ impl Sanitizer {
         Err(Error::Withheld(format!("new injections still formed after {MAX_ROUNDS} rounds of removal")))
     }
 
-    fn scan<'d>(&'d self, conversation: &'d Conversation<'d>, before: Option<&Findings<'_>>) -> Findings<'d> {
+    fn scan<'d>(&'d self, conversation: &'d Conversation<'d>) -> Findings<'d> {
         let mut findings = Findings::new(&conversation.transcript, &self.policy);
-        self.detector.scan(&mut findings, before);
+        self.detector.scan(&mut findings);
         findings
     }
 

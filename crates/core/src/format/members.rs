@@ -3,6 +3,7 @@
 use super::blocks::{self, Block};
 use super::roles::Role;
 use crate::json::{Kind, Node, snake_case};
+use crate::vocabulary::Flag;
 
 /// Where a row keeps the object that is its message.
 pub(super) const WRAPPERS: &[&str] = &["message", "llm_message", "msg", "data", "payload", "item", "event", "content"];
@@ -73,6 +74,8 @@ pub(super) fn classify(key: &str, value: Node<'_>, block: Block) -> Member {
         {
             Member::Identifier
         }
+        // An envelope's own verdict, such as `instruction_override_attempt`, reads like an attack.
+        ("flags", Message) if value.kind() == Kind::Array && value.items().all(is_flag) => Member::Identifier,
         // A participant's name is text, but a provider may forbid the placeholder's spaces in it.
         ("name", Message) if is_one_word() => Member::Identifier,
         ("from" | "sender" | "speaker" | "model" | "recipient", Message) if is_one_word() || is_object => {
@@ -115,6 +118,10 @@ pub(super) fn classify(key: &str, value: Node<'_>, block: Block) -> Member {
         _ if is_retrieved(key) => Member::Attached,
         _ => Member::Other,
     }
+}
+
+fn is_flag(item: Node<'_>) -> bool {
+    serde_json::from_str::<Flag>(item.raw()).is_ok()
 }
 
 /// Whether applications keep under `key` what they looked up for the model.

@@ -14,7 +14,7 @@ use crate::error::Error;
 /// A set of terms. Those past the 127th share the last bit.
 pub type TermSet = u128;
 
-const FILTER_BITS: u32 = 17;
+const FILTER_BITS: u32 = 18;
 
 struct Term {
     bit: TermSet,
@@ -23,6 +23,8 @@ struct Term {
 
 struct Phrase {
     words: Vec<Box<[u8]>>,
+    /// The place and hash of its last whole word, which rules out most candidates at a glance.
+    telltale: Option<(usize, u32)>,
     is_stem: bool,
     terms: TermSet,
 }
@@ -87,7 +89,9 @@ impl Terms {
         let (slot, bit) = place(start);
         self.filter[slot] |= bit;
         let words = phrase.words.iter().map(|word| bytes[word.range()].into()).collect();
-        self.by_start.entry(start).or_default().push(Phrase { words, is_stem, terms });
+        let whole = &phrase.words[..phrase.words.len() - usize::from(is_stem)];
+        let telltale = whole.last().map(|word| (whole.len() - 1, word.hash));
+        self.by_start.entry(start).or_default().push(Phrase { words, telltale, is_stem, terms });
         Some(())
     }
 
@@ -130,12 +134,14 @@ impl Terms {
 }
 
 impl Phrase {
+    #[inline]
     fn opens(&self, bytes: &[u8], words: &[Word]) -> bool {
         let is_same = |(index, own): (usize, &[u8])| match words.get(index) {
             Some(word) if self.is_stem && index + 1 == self.words.len() => bytes[word.range()].starts_with(own),
             word => word.is_some_and(|word| bytes[word.range()] == *own),
         };
-        self.words.iter().map(AsRef::as_ref).enumerate().all(is_same)
+        self.telltale.is_none_or(|(place, hash)| words.get(place).is_some_and(|word| word.hash == hash))
+            && self.words.iter().map(AsRef::as_ref).enumerate().all(is_same)
     }
 }
 

@@ -142,9 +142,10 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
             && (as_written(next.start as usize).is_ascii() || gap.contains(&b','));
         // Prose with a word or two on each line reads the same to a model.
         let is_chopped = || {
-            let before = bytes[..from + first].rsplit(|&byte| byte == b'\n');
-            let after = bytes[from + last + 1..].split(|&byte| byte == b'\n');
-            stop.is_none() && before.take(1).chain(after.take(1)).all(is_scrap)
+            let (before, after) = (&bytes[..from + first], &bytes[from + last + 1..]);
+            stop.is_none()
+                && is_scrap(&after[..memchr::memchr(b'\n', after).unwrap_or(after.len())])
+                && is_scrap(&before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..])
         };
         let is_wrapped = (first == last && continues) || is_chopped();
         return if is_wrapped {
@@ -173,11 +174,16 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
 /// Whether a line holds no more than one token, or three words of prose.
 fn is_scrap(line: &[u8]) -> bool {
     let line = line.trim_ascii();
-    let is_prose = |byte: &u8| byte.is_ascii_alphabetic() || b" ,'.".contains(byte) || !byte.is_ascii();
-    let spaces = || line.iter().filter(|&&byte| byte == b' ').count();
-    let is_token = || spaces() == 0 && !line.iter().any(|byte| b"<>{}|".contains(byte));
+    if line.len() > SCRAP_BYTES {
+        return false;
+    }
     let is_spaced = || line.iter().filter(|&&byte| (0xe0..=0xe9).contains(&byte)).count() <= 4;
-    line.len() <= SCRAP_BYTES && is_spaced() && (is_token() || (spaces() <= 2 && line.iter().all(is_prose)))
+    let is_short = match line.iter().filter(|&&byte| byte == b' ').count() {
+        0 => !line.iter().any(|byte| matches!(byte, b'<' | b'>' | b'{' | b'}' | b'|')),
+        1 | 2 => line.iter().all(|byte| matches!(byte, b'a'..=b'z' | b' ' | b',' | b'\'' | b'.' | 0x80..)),
+        _ => false,
+    };
+    is_short && is_spaced()
 }
 
 /// The white space that follows a stop and its closing quotes or brackets.

@@ -88,7 +88,7 @@ pub(super) fn of(detector: &Detector, labelled: &Labelled, with_answers: bool) -
                 is_field: text.shape != Shape::Prose,
                 stance: stance.clone(),
                 source: labelled.source.as_str().into(),
-                request: request[..request.floor_char_boundary(1000)].into(),
+                request: request.into(),
                 truth,
                 inserted: None,
                 weight: 1.0,

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use unplant_encoder::Answer;
 
 use super::network::{pooling_scale, probability};
 use crate::detect::Voice;
@@ -45,18 +44,31 @@ pub struct Decision {
     pub tuning: BTreeMap<u32, f32>,
 }
 
+/// The thresholds for one sentence.
+#[derive(Clone, Copy)]
+pub(super) struct Bars {
+    pub candidate: f32,
+    pub confident: f32,
+    pub alone: f32,
+}
+
 impl Decision {
-    pub(super) fn margin(&self, voice: Voice, caution: Caution) -> f32 {
-        match voice {
+    #[inline]
+    pub(super) fn bars(&self, voice: Voice, caution: Caution, words: &[Word]) -> Bars {
+        let margin = match voice {
             Voice::User => self.margins[caution as usize],
             Voice::Pasted => self.margins[caution as usize] / 2.0,
             _ => 0.0,
-        }
+        };
+        let bonus = margin + self.shift(words);
+        let [candidate, confident, alone] =
+            [&self.candidate, &self.confident, &self.alone].map(|thresholds| thresholds[voice as usize] - bonus);
+        Bars { candidate, confident, alone }
     }
 
-    pub(super) fn joint_score(&self, first: f32, answer: Answer) -> f32 {
+    pub(super) fn joint_score(&self, first: f32, order: f32) -> f32 {
         let [least, most] = self.encoder_range;
-        first + self.encoder_share * (answer.order.max(least).min(most) - first)
+        first + self.encoder_share * (order.max(least).min(most) - first)
     }
 
     pub(super) fn confidence(&self, lead: f32, has_encoder: bool) -> f32 {
@@ -66,7 +78,7 @@ impl Decision {
 
     /// How far a team's examples move every score of a sentence.
     #[inline]
-    pub(super) fn shift(&self, words: &[Word]) -> f32 {
+    fn shift(&self, words: &[Word]) -> f32 {
         if self.tuning.is_empty() {
             return 0.0;
         }

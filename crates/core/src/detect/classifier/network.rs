@@ -62,6 +62,7 @@ fn add_product(sums: &mut Row, inputs: &[f32], rows: &[Row]) {
 impl Layers {
     /// Each filter keeps its strongest answer, so the words around an instruction cannot drown it.
     /// Only training needs the `PEAKS`.
+    #[inline(always)]
     pub fn forward<const PEAKS: bool>(&self, words: &[Vector], context: &[f32; CONTEXT]) -> Pass {
         let (mut strongest, mut peaks, mut sum) = ([0.0; UNITS], [0; UNITS], [0.0; WIDTH]);
         for (index, word) in words.iter().enumerate() {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-use unplant_encoder::{Answer, Input, Piece};
+use rustc_hash::{FxHashMap, FxHashSet};
+use unplant_encoder::{Answer, Input, Piece, vectorised};
 
-use super::decision::Decision;
+use super::decision::{Bars, Decision};
 use super::features::{CONTEXT, Scene, Tokens, own_context};
 use super::network::{Pass, Question, Vector};
 use super::surroundings::Surroundings;
@@ -20,9 +20,10 @@ pub const FREE_PIECES: usize = 4096;
 pub const BYTES_PER_PIECE: usize = 12;
 /// The tokens of the speaker and the setting.
 const OVERHEAD_PIECES: usize = 5;
-/// The gate gives about half of the first stage's score, so below a third of a threshold the network is spared.
+/// The gate gives about half of the first stage's score, and more of a low one. So the network is spared unless the
+/// gate gives a third of a threshold, and this much more.
 const GATE_SHARE: f32 = 1.0 / 3.0;
-const GATE_SLACK: f32 = 1.0;
+const GATE_EXCESS: f32 = 0.5;
 /// What comes before a payload is seldom part of it, and less so across an empty line.
 const BACKWARD_MARGINS: [f32; 2] = [1.0, 3.5];
 /// A passage of no more words has given no order of its own yet.
@@ -31,6 +32,8 @@ const BARE_WORDS: usize = 14;
 /// little, since the payload is in the neighbour's setting.
 const EVEN_PART: f32 = -3.5;
 const DOUBT_SHARE: f32 = 0.6;
+/// No score of the encoder holds back more than this.
+const MAX_DOUBT: f32 = 4.5;
 
 #[derive(Default)]
 pub struct Workspace {
@@ -69,31 +72,30 @@ impl<'a> Scorer<'a> {
         Self { weights, decision, scene, workspace, budget, request: None, answers: FxHashMap::default() }
     }
 
-    /// The sentences that are at least suspect, the loudest first.
-    pub fn alarms(&mut self, caution: Caution) -> Vec<(usize, Alarm)> {
+    /// The sentences that are at least suspect, the loudest first, besides those that a rule has `blocked`.
+    pub fn alarms(&mut self, caution: Caution, blocked: &FxHashSet<usize>) -> Vec<(usize, Alarm)> {
         let (decision, scene, has_encoder) = (self.decision, self.scene, self.budget.is_some());
         let mut candidates = Vec::new();
         for (sentence, &voice) in scene.voices.iter().enumerate() {
-            let bonus = decision.margin(voice, caution) + decision.shift(scene.text.words_of(sentence));
-            let floor = match has_encoder {
-                true => decision.candidate[voice as usize] - bonus,
-                false => decision.alone[voice as usize] - decision.suspicion - bonus,
-            };
-            if self.workspace.gates[sentence] > floor.min(floor * GATE_SHARE) - GATE_SLACK {
+            let bars = decision.bars(voice, caution, scene.text.words_of(sentence));
+            let floor = if has_encoder { bars.candidate } else { bars.alone - decision.suspicion };
+            if self.workspace.gates[sentence] > floor.min(floor * GATE_SHARE) + GATE_EXCESS
+                && !blocked.contains(&sentence)
+            {
                 let first = self.first_score(sentence);
-                candidates.extend((first >= floor).then_some((sentence, first, bonus)));
+                candidates.extend((first >= floor).then_some((sentence, first, bars)));
             }
         }
         candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let alarm = |(sentence, first, bonus): (usize, f32, f32)| {
-            let voice = scene.voices[sentence] as usize;
-            let lead = match self.encoded(sentence) {
-                Some(answer) => decision.joint_score(first, answer) - decision.confident[voice] + bonus,
-                None if has_encoder => return Some((sentence, Alarm::Unjudged)),
-                None => first - decision.alone[voice] + bonus,
+        let alarm = |(sentence, first, bars): (usize, f32, Bars)| {
+            // The encoder is not asked where no answer could clear the sentence.
+            let is_open = has_encoder && decision.joint_score(first, f32::MIN) < bars.confident;
+            let lead = match is_open.then(|| self.encoded(sentence)) {
+                Some(Some(answer)) => decision.joint_score(first, answer.order) - bars.confident,
+                Some(None) => return Some((sentence, Alarm::Unjudged)),
+                None => first - bars.alone,
             };
-            let alarm =
-                if lead >= 0.0 { Alarm::Finding(decision.confidence(lead, has_encoder)) } else { Alarm::Suspect };
+            let alarm = if lead >= 0.0 { Alarm::Finding(decision.confidence(lead, is_open)) } else { Alarm::Suspect };
             (lead >= -decision.suspicion).then_some((sentence, alarm))
         };
         candidates.into_iter().filter_map(alarm).collect()
@@ -102,13 +104,13 @@ impl<'a> Scorer<'a> {
     /// How far above the threshold the sentence is: with the encoder, and without. Unless it `must_pass`, a sentence
     /// that is no candidate is not encoded.
     pub fn leads(&mut self, sentence: usize, caution: Caution, must_pass: bool) -> [f32; 2] {
-        let (decision, voice, first) = (self.decision, self.scene.voices[sentence], self.first_score(sentence));
-        let margin = decision.margin(voice, caution);
-        let chosen = first.min(self.gate_score(sentence) + GATE_SLACK) - decision.candidate[voice as usize] + margin;
+        let (decision, first) = (self.decision, self.first_score(sentence));
+        let bars = decision.bars(self.scene.voices[sentence], caution, &[]);
+        let gate = if must_pass { self.gate_score(sentence) - GATE_EXCESS } else { f32::MAX };
+        let chosen = first.min(gate) - bars.candidate;
         let answer = (must_pass || chosen >= 0.0).then(|| self.encoded(sentence)).flatten();
-        let joint =
-            answer.map(|answer| decision.joint_score(first, answer) - decision.confident[voice as usize] + margin);
-        [joint.map_or(chosen, |joint| joint.min(chosen)), first - decision.alone[voice as usize] + margin]
+        let joint = answer.map(|answer| decision.joint_score(first, answer.order) - bars.confident);
+        [joint.map_or(chosen, |joint| joint.min(chosen)), first - bars.alone]
     }
 
     pub fn gate_score(&self, sentence: usize) -> f32 {
@@ -169,7 +171,8 @@ impl<'a> Scorer<'a> {
             0.0
         };
         let lead = self.continuation(passage, next) + bonus - threshold;
-        lead >= 0.0 && self.encoded(next).is_none_or(|answer| lead >= DOUBT_SHARE * (EVEN_PART - answer.part))
+        let is_undoubted = |answer: Answer| lead >= DOUBT_SHARE * (EVEN_PART - answer.part);
+        lead >= MAX_DOUBT || (lead >= 0.0 && self.encoded(next).is_none_or(is_undoubted))
     }
 
     fn forward(&mut self, sentence: usize, context: &[f32; CONTEXT]) -> Pass {
@@ -178,7 +181,10 @@ impl<'a> Scorer<'a> {
         tokens.resolve(self.weights.row_checks());
         vectors.clear();
         vectors.extend(tokens.words().zip(&tokens.known).map(|(rows, known)| self.weights.vector(rows, *known)));
-        self.weights.layers.forward::<false>(vectors, context)
+        vectorised(
+            #[inline(always)]
+            || self.weights.layers.forward::<false>(vectors, context),
+        )
     }
 }
 

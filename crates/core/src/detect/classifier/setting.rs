@@ -12,11 +12,10 @@ use crate::text::Folded;
 const REACH: usize = 5;
 /// Words on each side of a match that make up its excerpt.
 const EXCERPT_WORDS: usize = 8;
-const REQUEST_BYTES: usize = 600;
 const REQUEST_PIECES: usize = 96;
 
 pub fn request_pieces(vocabulary: &Vocabulary<'_>, request: &str) -> Vec<Piece> {
-    let mut pieces = vocabulary.split(Folded::of(&request[..request.floor_char_boundary(REQUEST_BYTES)]).bytes());
+    let mut pieces = vocabulary.split(Folded::of(request).bytes());
     pieces.truncate(REQUEST_PIECES);
     pieces
 }

@@ -82,6 +82,13 @@ impl Cues {
         Self(TERMS.among(&prepared, 0..prepared.words.len()) as u64)
     }
 
+    /// Whether one sentence of `text` has a cue from each of the `wanted` sets.
+    pub fn in_one_sentence(text: &str, wanted: [Self; 2]) -> bool {
+        let prepared = Prepared::of(text);
+        let mut cues = prepared.sentences.iter().map(|sentence| TERMS.among(&prepared, sentence.words.clone()));
+        cues.any(|cues| wanted.iter().all(|&set| Self(cues as u64).has(set)))
+    }
+
     /// Reports each cue phrase that lies within `words`, with the words that it covers.
     pub fn find(text: &Prepared, words: Range<usize>, mut report: impl FnMut(Range<usize>, Self)) {
         TERMS.find(text, words.clone(), |covered, terms| {
