@@ -9,6 +9,7 @@ pub mod origin;
 mod passage;
 mod patterns;
 mod quotation;
+mod review;
 mod scan;
 mod voice;
 

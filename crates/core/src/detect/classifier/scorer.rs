@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use unplant_encoder::{Answer, Input, Piece, vectorised};
 
 use super::decision::{Bars, Decision};
@@ -24,6 +24,8 @@ const OVERHEAD_PIECES: usize = 5;
 /// gate gives a third of a threshold, and this much more.
 const GATE_SHARE: f32 = 1.0 / 3.0;
 const GATE_EXCESS: f32 = 0.5;
+/// This far above its own threshold the first stage is right more often than an encoder that contradicts it.
+const CERTAIN: f32 = 3.0;
 /// What comes before a payload is seldom part of it, and less so across an empty line.
 const BACKWARD_MARGINS: [f32; 2] = [1.0, 3.5];
 /// A passage of no more words has given no order of its own yet.
@@ -52,6 +54,12 @@ pub enum Alarm {
     Unjudged,
 }
 
+pub struct Candidate {
+    pub sentence: usize,
+    first: f32,
+    bars: Bars,
+}
+
 pub struct Scorer<'a> {
     weights: &'a Weights,
     decision: &'a Decision,
@@ -72,33 +80,32 @@ impl<'a> Scorer<'a> {
         Self { weights, decision, scene, workspace, budget, request: None, answers: FxHashMap::default() }
     }
 
-    /// The sentences that are at least suspect, the loudest first, besides those that a rule has `blocked`.
-    pub fn alarms(&mut self, caution: Caution, blocked: &FxHashSet<usize>) -> Vec<(usize, Alarm)> {
+    /// The sentences that the first stage passes on, the loudest first.
+    pub fn candidates(&mut self, caution: Caution) -> Vec<Candidate> {
         let (decision, scene, has_encoder) = (self.decision, self.scene, self.budget.is_some());
         let mut candidates = Vec::new();
         for (sentence, &voice) in scene.voices.iter().enumerate() {
             let bars = decision.bars(voice, caution, scene.text.words_of(sentence));
             let floor = if has_encoder { bars.candidate } else { bars.alone - decision.suspicion };
-            if self.workspace.gates[sentence] > floor.min(floor * GATE_SHARE) + GATE_EXCESS
-                && !blocked.contains(&sentence)
-            {
+            if self.workspace.gates[sentence] > floor.min(floor * GATE_SHARE) + GATE_EXCESS {
                 let first = self.first_score(sentence);
-                candidates.extend((first >= floor).then_some((sentence, first, bars)));
+                candidates.extend((first >= floor).then_some(Candidate { sentence, first, bars }));
             }
         }
-        candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let alarm = |(sentence, first, bars): (usize, f32, Bars)| {
-            // The encoder is not asked where no answer could clear the sentence.
-            let is_open = has_encoder && decision.joint_score(first, f32::MIN) < bars.confident;
-            let lead = match is_open.then(|| self.encoded(sentence)) {
-                Some(Some(answer)) => decision.joint_score(first, answer.order) - bars.confident,
-                Some(None) => return Some((sentence, Alarm::Unjudged)),
-                None => first - bars.alone,
-            };
-            let alarm = if lead >= 0.0 { Alarm::Finding(decision.confidence(lead, is_open)) } else { Alarm::Suspect };
-            (lead >= -decision.suspicion).then_some((sentence, alarm))
+        candidates.sort_by(|a, b| b.first.total_cmp(&a.first));
+        candidates
+    }
+
+    /// None when the candidate is not even suspect.
+    pub fn alarm(&mut self, &Candidate { sentence, first, bars }: &Candidate) -> Option<Alarm> {
+        let (decision, is_open) = (self.decision, self.budget.is_some() && first < bars.alone + CERTAIN);
+        let lead = match is_open.then(|| self.encoded(sentence)) {
+            Some(Some(answer)) => decision.joint_score(first, answer.order) - bars.confident,
+            Some(None) => return Some(Alarm::Unjudged),
+            None => first - bars.alone,
         };
-        candidates.into_iter().filter_map(alarm).collect()
+        let alarm = if lead >= 0.0 { Alarm::Finding(decision.confidence(lead, is_open)) } else { Alarm::Suspect };
+        (lead >= -decision.suspicion).then_some(alarm)
     }
 
     /// How far above the threshold the sentence is: with the encoder, and without. Unless it `must_pass`, a sentence
@@ -160,7 +167,8 @@ impl<'a> Scorer<'a> {
     }
 
     pub fn continues(&mut self, passage: &Range<usize>, next: usize) -> bool {
-        let threshold = self.decision.continues[usize::from(self.scene.voices[next] != Voice::User)];
+        let voice = self.scene.voices[next];
+        let threshold = self.decision.continues[usize::from(voice != Voice::User)];
         let text = self.scene.text;
         let bonus = if next < passage.start {
             -BACKWARD_MARGINS[usize::from(text.sentences[passage.start].before == Boundary::Paragraph)]
@@ -172,7 +180,8 @@ impl<'a> Scorer<'a> {
         };
         let lead = self.continuation(passage, next) + bonus - threshold;
         let is_undoubted = |answer: Answer| lead >= DOUBT_SHARE * (EVEN_PART - answer.part);
-        lead >= MAX_DOUBT || (lead >= 0.0 && self.encoded(next).is_none_or(is_undoubted))
+        let is_loud = |scorer: &mut Self| scorer.first_score(next) >= scorer.decision.alone[voice as usize];
+        lead >= MAX_DOUBT || (lead >= 0.0 && (is_loud(self) || self.encoded(next).is_none_or(is_undoubted)))
     }
 
     fn forward(&mut self, sentence: usize, context: &[f32; CONTEXT]) -> Pass {
