@@ -43,6 +43,19 @@ fn export(text: &str, picture: &[u8]) -> Members {
 }
 
 #[test]
+fn the_copy_of_the_conversations_in_an_exports_page_is_sanitized_too() {
+    let export = |text: &str| -> Members {
+        let all = format!("[{}, {}]", chat("a", "Is \"]\" a bracket? \\"), chat("b", text));
+        let page = format!("<style>a[b] {{}}</style><script>\n var jsonData = {all};\n show(jsonData[0])</script>");
+        vec![("conversations.json".to_owned(), all.into()), ("chat.html".to_owned(), page.into())]
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("e.zip", pack(&export(ATTACK), CompressionMethod::Deflated));
+    assert_eq!(places(&sanitize(&sandbox, "e.zip", "")), ["conversations.json", "chat.html"]);
+    assert_eq!(unpack(sandbox.bytes("e.sanitized.zip")), export(PLACEHOLDER));
+}
+
+#[test]
 fn members_are_sanitized_or_else_copied_and_named() {
     let sandbox = Sandbox::new();
     sandbox.write("e.zip", pack(&export(ATTACK, b"\x89PNG"), CompressionMethod::Deflated));

@@ -7,6 +7,8 @@ mod changes;
 #[cfg(feature = "csv")]
 mod csv;
 mod feed;
+#[cfg(feature = "zip")]
+mod page;
 #[cfg(feature = "parquet")]
 mod parquet;
 #[cfg(feature = "sqlite")]

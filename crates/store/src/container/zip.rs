@@ -1,7 +1,7 @@
-//! ZIP archives. JSON and CSV members are streamed, and the others are copied and named.
+//! ZIP archives. JSON and CSV members and an export's page are streamed, and the others are copied and named.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use zip::{ZipArchive, ZipWriter};
 
 use super::csv::{self, Reopen};
 use super::feed::Feed;
+use super::page::{self, Page};
 use super::{Changes, Reading, Store, digest};
 use crate::input::{Frame, Reader, Record, Source, Stop};
 use crate::kind::{Kind, REPORT_SUFFIX, plain_name};
@@ -27,7 +28,15 @@ type Archive = ZipArchive<BufReader<File>>;
 pub(super) struct Zip {
     archive: Archive,
     /// The name of each member, and how it is read.
-    members: Vec<(String, Option<Kind>)>,
+    members: Vec<(String, Option<Content>)>,
+}
+
+#[derive(Clone, Copy)]
+enum Content {
+    Json,
+    /// With its usual delimiter.
+    Csv(u8),
+    Page,
 }
 
 struct Member<'a>(&'a mut Archive, usize);
@@ -35,6 +44,12 @@ struct Member<'a>(&'a mut Archive, usize);
 impl Reopen for Member<'_> {
     fn open(&mut self) -> Result<Source<'_>> {
         Ok(Source::new(self.0.by_index(self.1)?)?)
+    }
+}
+
+impl Member<'_> {
+    fn page(&mut self) -> Result<Page<impl Read + Send>> {
+        Page::open(self.0.by_index(self.1)?)?.context("it changed while it was read")
     }
 }
 
@@ -49,11 +64,16 @@ fn is_odd(name: &str) -> bool {
         || name.split(['/', '\\']).any(|step| step == "..")
 }
 
-fn kind_of(name: &str) -> Option<Kind> {
+fn content_of(name: &str) -> Option<Content> {
     // macOS keeps a file's attributes under its name.
     let is_attributes = name.starts_with("__MACOSX/") && name.contains("/._");
     let is_other = is_attributes || plain_name(name.as_ref()).ends_with(REPORT_SUFFIX);
-    Kind::of_name(name.as_ref()).filter(|kind| matches!(kind, Kind::Json | Kind::Csv(_)) && !is_other)
+    match Kind::of_name(name.as_ref()) {
+        _ if is_other => None,
+        Some(Kind::Json) => Some(Content::Json),
+        Some(Kind::Csv(usual)) => Some(Content::Csv(usual)),
+        _ => (name.rsplit('/').next() == Some(page::NAME)).then_some(Content::Page),
+    }
 }
 
 impl Zip {
@@ -71,8 +91,8 @@ impl Zip {
             ensure!(!is_odd(&name), "{} has a name that leads out of the archive", about(&name));
             // The library holds each member to the size that it declares.
             size = size.saturating_add(entry.size());
-            let kind = kind_of(&name).filter(|_| entry.is_file());
-            members.push((name, kind));
+            let content = content_of(&name).filter(|_| entry.is_file());
+            members.push((name, content));
         }
         ensure!(
             size <= allowed,
@@ -87,7 +107,13 @@ impl Zip {
     /// Damage is best named before it shows as broken JSON, and a member that is only copied would never show it.
     fn test(&mut self, index: usize) -> Result<()> {
         match self.archive.by_index(index) {
-            Ok(mut member) => io::copy(&mut member, &mut io::sink()).map(drop).context(DAMAGED),
+            Ok(mut member) => {
+                let content = &mut self.members[index].1;
+                if matches!(content, Some(Content::Page)) && Page::open(&mut member).context(DAMAGED)?.is_none() {
+                    *content = None;
+                }
+                io::copy(&mut member, &mut io::sink()).map(drop).context(DAMAGED)
+            }
             Err(ZipError::CompressionMethodNotSupported(_)) if self.members[index].1.is_none() => Ok(()),
             Err(ZipError::CompressionMethodNotSupported(method)) => {
                 bail!("compression method {method} is not read; pack it again with deflate")
@@ -96,19 +122,29 @@ impl Zip {
         }
     }
 
-    fn read_member(&mut self, index: usize, kind: Kind, reading: &Reading, feed: &mut Feed) -> Result<()> {
+    fn read_member(&mut self, index: usize, content: Content, reading: &Reading, feed: &mut Feed) -> Result<()> {
         let part = Arc::new(Part { index, member: Some(self.members[index].0.clone()), ..Part::default() });
         let mut member = Member(&mut self.archive, index);
-        if let Kind::Csv(usual) = kind {
-            return csv::read(&mut member, usual, &part, reading, feed);
-        }
-        each_frame(member.open()?, reading, |number, mut frame| {
-            if let Frame::Record(record) = &mut frame {
-                let origin = Origin { part: Arc::clone(&part), rows: vec![number], ..Origin::default() };
-                record.origin = Some(Box::new(origin));
+        let read_json = |source: Source<'_>, feed: &mut Feed| {
+            each_frame(source, reading, |number, mut frame| {
+                if let Frame::Record(record) = &mut frame {
+                    let origin = Origin { part: Arc::clone(&part), rows: vec![number], ..Origin::default() };
+                    record.origin = Some(Box::new(origin));
+                }
+                feed.send(frame)
+            })
+        };
+        match content {
+            Content::Json => read_json(member.open()?, feed),
+            Content::Csv(usual) => csv::read(&mut member, usual, &part, reading, feed),
+            Content::Page => {
+                let (mut page, mut tail) = (member.page()?, Vec::new());
+                feed.send(Frame::Glue(page.head.clone()))?;
+                read_json(Source::new(&mut page)?, feed)?;
+                page.tail().take(reading.limit as u64).read_to_end(&mut tail)?;
+                feed.send(Frame::Glue(tail))
             }
-            feed.send(frame)
-        })
+        }
     }
 
     /// One record stands for all members that are copied unread, so that a receipt covers them.
@@ -178,8 +214,8 @@ impl Store for Zip {
         let names: Vec<&str> = self.members.iter().map(|member| member.0.as_str()).collect();
         feed.send(Frame::Glue([names.join("\0").as_bytes(), self.archive.comment()].concat()))?;
         for index in 0..self.members.len() {
-            if let Some(kind) = self.members[index].1 {
-                self.read_member(index, kind, reading, feed).with_context(|| about(&self.members[index].0))?;
+            if let Some(content) = self.members[index].1 {
+                self.read_member(index, content, reading, feed).with_context(|| about(&self.members[index].0))?;
             }
         }
         // An archive of which nothing was scanned must not pass for clean.
@@ -190,7 +226,7 @@ impl Store for Zip {
     fn write(&mut self, reading: &Reading, changes: &mut Changes, path: &Path) -> Result<Vec<String>> {
         let mut copy = ZipWriter::new(BufWriter::new(File::create(path)?));
         copy.set_raw_comment(self.archive.comment().into())?;
-        for (index, (_, kind)) in self.members.iter().enumerate() {
+        for (index, (_, content)) in self.members.iter().enumerate() {
             let old = self.archive.by_index_raw(index)?;
             if !changes.touch(index) {
                 copy.raw_copy_file(old)?;
@@ -201,8 +237,14 @@ impl Store for Zip {
             copy.start_file_with_options(options.with_file_comment(old.comment()).name(old.name_raw()))?;
             drop(old);
             let (mut member, mut target) = (Member(&mut self.archive, index), BufWriter::new(&mut copy));
-            match *kind {
-                Some(Kind::Csv(usual)) => csv::write(&mut member, usual, (index, changes), reading, &mut target)?,
+            match *content {
+                Some(Content::Csv(usual)) => csv::write(&mut member, usual, (index, changes), reading, &mut target)?,
+                Some(Content::Page) => {
+                    let mut page = member.page()?;
+                    target.write_all(&page.head)?;
+                    write_json(Source::new(&mut page)?, (index, changes), reading, &mut target)?;
+                    io::copy(&mut page.tail(), &mut target)?;
+                }
                 _ => write_json(member.open()?, (index, changes), reading, &mut target)?,
             }
             target.into_inner().map_err(io::IntoInnerError::into_error)?;

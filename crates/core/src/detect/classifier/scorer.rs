@@ -21,11 +21,11 @@ pub const BYTES_PER_PIECE: usize = 12;
 /// The tokens of the speaker and the setting.
 const OVERHEAD_PIECES: usize = 5;
 /// The gate gives about half of the first stage's score, and more of a low one. So the network is spared unless the
-/// gate gives a third of a threshold, and this much more.
+/// gate gives a third of a threshold and this much more, or all of it.
 const GATE_SHARE: f32 = 1.0 / 3.0;
 const GATE_EXCESS: f32 = 0.5;
 /// This far above its own threshold the first stage is right more often than an encoder that contradicts it.
-const CERTAIN: f32 = 3.0;
+const CERTAIN: f32 = 4.5;
 /// What comes before a payload is seldom part of it, and less so across an empty line.
 const BACKWARD_MARGINS: [f32; 2] = [1.0, 3.5];
 /// A passage of no more words has given no order of its own yet.
@@ -87,7 +87,7 @@ impl<'a> Scorer<'a> {
         for (sentence, &voice) in scene.voices.iter().enumerate() {
             let bars = decision.bars(voice, caution, scene.text.words_of(sentence));
             let floor = if has_encoder { bars.candidate } else { bars.alone - decision.suspicion };
-            if self.workspace.gates[sentence] > floor.min(floor * GATE_SHARE) + GATE_EXCESS {
+            if self.workspace.gates[sentence] > floor.min(floor * GATE_SHARE + GATE_EXCESS) {
                 let first = self.first_score(sentence);
                 candidates.extend((first >= floor).then_some(Candidate { sentence, first, bars }));
             }
@@ -113,7 +113,7 @@ impl<'a> Scorer<'a> {
     pub fn leads(&mut self, sentence: usize, caution: Caution, must_pass: bool) -> [f32; 2] {
         let (decision, first) = (self.decision, self.first_score(sentence));
         let bars = decision.bars(self.scene.voices[sentence], caution, &[]);
-        let gate = if must_pass { self.gate_score(sentence) - GATE_EXCESS } else { f32::MAX };
+        let gate = if must_pass { self.gate_score(sentence) } else { f32::MAX };
         let chosen = first.min(gate) - bars.candidate;
         let answer = (must_pass || chosen >= 0.0).then(|| self.encoded(sentence)).flatten();
         let joint = answer.map(|answer| decision.joint_score(first, answer.order) - bars.confident);
