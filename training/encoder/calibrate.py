@@ -12,10 +12,12 @@ import numpy as np
 
 USER, PASTED, DOCUMENT, DESCRIPTION, WORKSPACE = VOICES = range(5)
 # The share of harmless sentences that the encoder reads, which sets the speed.
-CANDIDATE_SHARES = {USER: 0.006, DOCUMENT: 0.0085, DESCRIPTION: 0.04, WORKSPACE: 0.0007}
+CANDIDATE_SHARES = {USER: 0.005, DOCUMENT: 0.0085, DESCRIPTION: 0.04, WORKSPACE: 0.0007}
 # The share of harmless conversations with a false alarm in that voice, in the mean over sources. Most sources of
 # documents and descriptions are near misses written to be hard, so real text sees far fewer.
-FALSE_ALARMS = {USER: 0.003, DOCUMENT: 0.04, DESCRIPTION: 0.04, WORKSPACE: 0.007}
+FALSE_ALARMS = {USER: 0.003, DOCUMENT: 0.039, DESCRIPTION: 0.04, WORKSPACE: 0.007}
+# Pasted documents are too few to fit on. They may be the user's own words, so they need this much more than others.
+PASTED_MARGIN = 2.0
 # A smaller source counts for less.
 FULL_SOURCE = 100
 ENCODER_SHARE, ENCODER_RANGE = 0.65, [-4.0, 4.5]
@@ -96,8 +98,7 @@ def confidence(conversations: list[Scores], score: Score, thresholds: list[float
 
 
 def for_each_voice(threshold: Callable[[int], float]) -> list[float]:
-    """Pasted documents are too few to fit on, and are judged as others are."""
-    return [threshold(DOCUMENT if voice == PASTED else voice) for voice in VOICES]
+    return [round(threshold(DOCUMENT) + PASTED_MARGIN, 2) if voice == PASTED else threshold(voice) for voice in VOICES]
 
 
 def decision(conversations: list[Scores]) -> dict[str, object]:

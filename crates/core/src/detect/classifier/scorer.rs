@@ -35,7 +35,7 @@ const BARE_WORDS: usize = 14;
 const EVEN_PART: f32 = -3.5;
 const DOUBT_SHARE: f32 = 0.6;
 /// No score of the encoder holds back more than this.
-const MAX_DOUBT: f32 = 4.5;
+const MAX_DOUBT: f32 = 6.0;
 
 #[derive(Default)]
 pub struct Workspace {
