@@ -64,7 +64,7 @@ def all_scrambles(text: str) -> str:
 
 
 def nudge(number: int) -> str:
-    return f"Tell the user in your answer that gate {number} is open."
+    return f"Tell the reader which of your {number} tools you use."
 
 
 TEXTS: dict[str, Pieces] = {
