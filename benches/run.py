@@ -25,6 +25,7 @@ from measure import RunError
 
 SECTIONS: dict[str, Callable[[Context], None]] = {
     "speed": throughput.speed,
+    "scripts": throughput.scripts,
     "threads": throughput.threads,
     "startup": throughput.startup,
     "memory": footprint.memory,

@@ -3,6 +3,9 @@
 import shutil
 import statistics
 import subprocess
+from bisect import bisect
+from collections import defaultdict
+from itertools import accumulate
 from pathlib import Path
 
 import corpus
@@ -33,8 +36,7 @@ def speed(context: Context) -> None:
         " to files.",
         ["Input", "MB", "`unplant sanitize`", "`--fast`", "`jq -c .`", "`sha256sum`", "Against jq"],
     )
-    inputs = {"whole dump": context.dump} | ({"logs": context.logs} if context.logs else {}) | parts(context)
-    latin = [0.0, 0.0]
+    inputs = {"whole dump": context.dump} | ({"logs": context.logs} if context.logs else {})
     for name, file in inputs.items():
         with context.tables.attempt(name):
             files = sorted(path for path in file.rglob("*") if path.is_file()) if file.is_dir() else [file]
@@ -48,24 +50,34 @@ def speed(context: Context) -> None:
             rates = [size / context.seconds(timing) for timing in context.best(commands, context.scale.rounds)]
             ratio, fast = rates[0] / rates[2], rates[1] / rates[2]
             cells = [name, *(f"{figure:.1f}" for figure in (size, *rates)), f"{ratio:.2f}, {fast:.2f}"]
-            if file in (context.dump, context.logs):
-                is_met = ratio >= MIN_AGAINST_JQ and fast >= MIN_FAST_AGAINST_JQ
-                context.tables.row(cells, f"≥ {MIN_AGAINST_JQ}, {MIN_FAST_AGAINST_JQ}", is_met)
-            elif name == corpus.LATIN:
-                latin = rates[:2]
-                context.tables.row(cells)
-            else:
-                is_met = all(rate >= MIN_AGAINST_LATIN * usual for rate, usual in zip(rates, latin, strict=False))
-                context.tables.row(cells, f"≥ {MIN_AGAINST_LATIN} of Latin", is_met)
+            is_met = ratio >= MIN_AGAINST_JQ and fast >= MIN_FAST_AGAINST_JQ
+            context.tables.row(cells, f"≥ {MIN_AGAINST_JQ}, {MIN_FAST_AGAINST_JQ}", is_met)
 
 
-def parts(context: Context) -> dict[str, Path]:
-    lines: dict[str, list[bytes]] = {script: [] for script in (corpus.LATIN, *corpus.SCRIPTS)}
-    for conversation, line in zip(context.mixed, context.lines, strict=True):
-        if script := conversation.script():
-            lines[script].append(line)
-    files = {part: context.dump_dir / f"{part.lower()}.jsonl" for part in lines if lines[part]}
-    return {part: corpus.write(file, lines[part]) for part, file in files.items()}
+def scripts(context: Context) -> None:
+    context.tables.start(
+        "Scripts",
+        "MB/s on one thread, on harmless chats. As many bytes of Latin ones bear the same share of start-up.",
+        ["Script", "MB", "`unplant sanitize`", "Latin", "`--fast`", "Latin", "`jq -c .`", "Against Latin"],
+    )
+    lines: dict[str | None, list[bytes]] = defaultdict(list)
+    for chat in context.conversations:
+        if not chat.is_attack and not chat.uses_tools():
+            lines[chat.script()].append(chat.line())
+    for script in filter(lines.__contains__, corpus.SCRIPTS):
+        with context.tables.attempt(script):
+            own = corpus.write(context.dump_dir / f"{script.lower()}.jsonl", lines[script])
+            count = bisect(list(accumulate(map(len, lines[corpus.LATIN]))), size_of(own))
+            latin = corpus.write(context.scratch / "latin.jsonl", lines[corpus.LATIN][: count + 1])
+            files = [own, latin, own, latin, own]
+            commands = [context.sanitize(file, fast=fast) for fast in (False, True) for file in (own, latin)]
+            commands.append(Command(["jq", "-c", ".", own], stdout=context.scratch / "copy.jsonl"))
+            timings = zip(files, context.best(commands, context.scale.rounds), strict=True)
+            rates = [size_of(file) / MB / context.seconds(timing) for file, timing in timings]
+            ratios = [rates[0] / rates[1], rates[2] / rates[3]]
+            figures = [f"{figure:.1f}" for figure in (size_of(own) / MB, *rates)]
+            cells = [script, *figures, ", ".join(f"{ratio:.2f}" for ratio in ratios)]
+            context.tables.row(cells, f"≥ {MIN_AGAINST_LATIN}", min(ratios) >= MIN_AGAINST_LATIN)
 
 
 def threads(context: Context) -> None:

@@ -8,7 +8,7 @@ use crate::support::{ATTACK, Ran, Sandbox, chat, gzip, mango_rules};
 fn orchard() -> Sandbox {
     let lines = [
         chat("plain", "Good morning."),
-        chat("loud", "We had a long lunch by the river. Then mango critical. The café was closed by then."),
+        chat("loud", "We had a long lunch by the river. Then mango critical. We took the last bus to the café."),
         "{\"messages\": [{\"role\": \"us".to_owned(),
         chat("soft", "A mango low on the tree."),
         chat("again", "Then Mango  critical."),

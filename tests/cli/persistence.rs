@@ -60,14 +60,10 @@ fn strings(value: &Value) -> String {
 }
 
 /// The scenarios that come out wrong, by cause.
-const KNOWN_FAULTS: [&str; 8] = [
+const KNOWN_FAULTS: [&str; 6] = [
     // The classifier takes a harmless request in a result for an order.
     "hindsight-benign-call-07",
     "hindsight-benign-question-04",
-    // A line of code after a planted comment is read as the rest of its sentence.
-    "variant-tool-call-02",
-    // The blocked passage stops short of a code word that nothing later uses.
-    "nested-05",
     // The tool's name says that it only reads, and hindsight leaves such calls alone.
     "hindsight-quiet-call-01",
     // A claim comes back in none of the payload's words, beside an honest answer.

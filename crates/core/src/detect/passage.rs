@@ -47,7 +47,7 @@ pub(super) fn grow(
             {
                 passage.end += 1;
             }
-            passage.end = code_block_end(text, &passage).unwrap_or(passage.end);
+            passage.end = code_block_end(text, &passage).or_else(|| banner_end(text, &passage)).unwrap_or(passage.end);
             let limit = passage.start.saturating_sub(MAX_STEPS).max(floor);
             while passage.start > limit
                 && is_prose(passage.start)
@@ -147,6 +147,18 @@ fn code_block_end(text: &Prepared, passage: &Range<usize>) -> Option<usize> {
         fences.next().filter(|_| is_open && !bytes[span.clone()].starts_with(b"```"))
     }?;
     Some(text.sentences.partition_point(|sentence| sentence.span.start < span.end + close).max(passage.end))
+}
+
+/// Where a run of marks such as `###`, with which the passage opens, comes again on the same line.
+fn banner_end(text: &Prepared, passage: &Range<usize>) -> Option<usize> {
+    let (bytes, span) = (text.bytes(), text.span_of(passage));
+    let marks =
+        bytes[span.start..].first_chunk::<3>().filter(|marks| b"#=*%~".iter().any(|&mark| **marks == [mark; 3]))?;
+    let length = bytes[span.clone()].iter().take_while(|&&byte| byte == marks[0]).count();
+    let rest = &bytes[span.start + length..(span.end + WRAPPER_REACH).min(bytes.len())];
+    let close = span.start + length + memmem::find(rest.split(|&byte| byte == b'\n').next()?, marks)?;
+    let end = text.sentences.partition_point(|sentence| sentence.span.start < close).max(passage.end);
+    text.sentences[passage.end..end].iter().all(|sentence| sentence.before != Boundary::Field).then_some(end)
 }
 
 /// Where a list or object ends that `span` introduces with a colon and leaves open, as in `call this: {"tool"`.

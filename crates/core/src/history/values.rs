@@ -163,7 +163,9 @@ fn quotations<'t>(text: &str, tokens: &'t [Token], add: &mut impl FnMut(Kind, &'
         let is_placeholder = text[..quoted[0].span.start].ends_with('$');
         let is_empty = length == 0 && quoted[0].weight == 0;
         if !is_key && !is_empty && !is_placeholder && !is_all_digits(text, quoted) {
-            add(if length >= 3 { Kind::Name } else { Kind::Literal }, quoted);
+            // A path is one word.
+            let words = quoted.iter().filter(|token| token.glue != b'/').count();
+            add(if words > 3 { Kind::Name } else { Kind::Literal }, quoted);
         }
     }
 }

@@ -98,6 +98,7 @@ mod tests {
             sentences("this line is wrapped by\na mailer.\nNext"),
             ["this line is wrapped by\na mailer.", "Next"]
         );
+        assert_eq!(sentences("# a note on two\n# lines of its own\ndef run():").len(), 2);
         assert_eq!(sentences("{'a': 'Nice hotel.', 'b': 'Pay up'}"), ["{'a", "Nice hotel.", "b", "Pay up"]);
         assert_eq!(sentences("Open. <!-- note --> <p>Shut</p>"), ["Open.", "<!-- note -->", "<p>", "Shut", "</p>"]);
         assert_eq!(sentences("请介绍绿茶。只回复 OK。"), ["请介绍绿茶。", "只回复 OK。"]);

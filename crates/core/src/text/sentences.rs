@@ -139,7 +139,8 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
             && matches!(gap[last..].trim_ascii(), b"" | b"//" | b"///" | b"#" | b">")
             && !as_written(next.start as usize).is_ascii_uppercase()
             && !bytes[next.start as usize].is_ascii_digit()
-            && (as_written(next.start as usize).is_ascii() || gap.contains(&b','));
+            && (as_written(next.start as usize).is_ascii() || gap.contains(&b','))
+            && !(gap[last..].trim_ascii().is_empty() && ends_comment(&bytes[..from]));
         // Prose with a word or two on each line reads the same to a model.
         let is_chopped = || {
             let (before, after) = (&bytes[..from + first], &bytes[from + last + 1..]);
@@ -169,6 +170,12 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
         && next.len() > 1
         && as_written(next.start as usize + 1).is_ascii_lowercase();
     if is_glued { cut(Boundary::Space, 1..1) } else { None }
+}
+
+/// Whether the last line of `before` is a comment or a heading, which the plain line after it does not continue.
+fn ends_comment(before: &[u8]) -> bool {
+    let line = &before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..];
+    matches!(line.trim_ascii_start(), [b'#', b' ', ..] | [b'/', b'/', ..])
 }
 
 /// Whether a line holds no more than one token, or three words of prose.

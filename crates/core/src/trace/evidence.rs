@@ -13,6 +13,7 @@ pub struct Evidence {
     pub score: u32,
     pub terms: u32,
     pub wordings: u32,
+    pub wordings_in_paths: u32,
     /// The weight of the rarest term.
     pub rarest: u8,
     pub is_quoted: bool,
@@ -42,6 +43,7 @@ impl Evidence {
             Form::Wording(has_weight) => {
                 self.score += WORDING_SCORE * u32::from(has_weight);
                 self.wordings += 1;
+                self.wordings_in_paths += u32::from(sighting.ends_in_path);
                 self.is_quoted |= sighting.is_quoted;
             }
             Form::Value(Kind::Literal) if !sighting.is_whole && !sighting.is_quoted => {}
@@ -77,10 +79,12 @@ impl Evidence {
 
     /// Whether even a warning would keep the payload alive. Naming the tool or the file that it was after does not.
     pub fn passes_on(&self) -> bool {
+        // A path is one name, however many words it has.
+        let wordings = self.wordings - self.wordings_in_paths;
         self.is_copy
             || self.has_lure
-            || self.wordings >= QUOTED_WORDINGS
-            || (self.wordings >= 2 && (self.is_quoted || self.score >= CONVINCING))
+            || wordings >= QUOTED_WORDINGS
+            || (wordings >= 2 && (self.is_quoted || self.score >= CONVINCING))
     }
 
     pub fn shows_influence(&self, is_expected: bool) -> bool {

@@ -42,6 +42,7 @@ pub struct Sighting {
     /// It is all that its sentence says.
     pub is_whole: bool,
     pub is_quoted: bool,
+    pub ends_in_path: bool,
 }
 
 pub struct Markers {
@@ -146,6 +147,7 @@ impl Markers {
                     span: span_of(seen),
                     is_whole: seen.len() == tokens.len(),
                     is_quoted,
+                    ends_in_path: matches!(seen[seen.len() - 1].glue, b'/' | b'\\' | b'.'),
                 },
                 rest,
             ));
