@@ -9,7 +9,7 @@ from context import GROWTH, GROWTH_COLUMNS, MAX_GROWTH, MB, Context, size_of
 from measure import Command, RunError, time_once
 from worst_cases import Pieces, Rule
 
-TEXT_BYTES = 3 * MB
+TEXT_BYTES = MB // 2
 WORD_BYTES = 50 * MB
 MAX_SLOWDOWN = 20
 

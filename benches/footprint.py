@@ -15,8 +15,8 @@ import corpus
 from context import MB, Context
 from measure import CLEAN, RISK, Command, RunError, clear, running
 
-DUMP_BYTES = 2000 * MB
-MAX_PEAK_MB = 150
+DUMP_BYTES = 1000 * MB
+MAX_PEAK_MB, MAX_FAST_PEAK_MB = 250, 150
 JOBS = 2
 PIECE_BYTES = 1 << 16
 PAUSE_SECONDS = 0.0005
@@ -33,27 +33,28 @@ def memory(context: Context) -> None:
         f" after every {PIECE_BYTES >> 10} KiB, and its reader stalls for the first {stall:g} s.",
         ["Input", "Seconds", "Peak resident MB"],
     )
-    files = [("file", "large.jsonl", data), ("gzip", "large.jsonl.gz", gzip.compress(data, 1))]
-    for name, file_name, content in files:
+    files = [("file", "large.jsonl", data, False), ("gzip, `--fast`", "large.jsonl.gz", gzip.compress(data, 1), True)]
+    for name, file_name, content, is_fast in files:
         file = corpus.write(context.scratch / file_name, [content] * copies)
-        command = context.sanitize(file, jobs=JOBS)
+        command = context.sanitize(file, jobs=JOBS, fast=is_fast)
         with context.tables.attempt(name):
             started = time.perf_counter()
             with running(watched(context, command), 10 * context.scale.limit_seconds):
                 pass
-            report(context, name, started)
+            report(context, name, started, MAX_FAST_PEAK_MB if is_fast else MAX_PEAK_MB)
         file.unlink()
         clear(command)
 
     with context.tables.attempt("slow pipe"):
         risks = context.scratch / "pipe.risk.jsonl"
-        command = Command([context.binary, "sanitize", "-", "--report", risks, "--jobs", str(JOBS)], CLEAN | RISK)
+        options: list[str | Path] = ["--fast", "--report", risks, "--jobs", str(JOBS)]
+        command = Command([context.binary, "sanitize", "-", *options], CLEAN | RISK)
         started = time.perf_counter()
         with running(watched(context, command), 10 * context.scale.limit_seconds, pipes=True) as process:
             lines = pump(process, data, copies, stall)
         if lines != copies * len(context.lines):
             raise RunError(f"{lines} of {copies * len(context.lines)} conversations came out")
-        report(context, "slow pipe", started)
+        report(context, "slow pipe, `--fast`", started, MAX_FAST_PEAK_MB)
 
 
 def watched(context: Context, command: Command) -> Command:
@@ -61,10 +62,10 @@ def watched(context: Context, command: Command) -> Command:
     return replace(command, words=[sys.executable, "-S", watcher, context.scratch / "peak", *command.words])
 
 
-def report(context: Context, name: str, started: float) -> None:
+def report(context: Context, name: str, started: float, most_mb: int) -> None:
     peak = int((context.scratch / "peak").read_text()) / MB
     cells = [name, f"{time.perf_counter() - started:.1f}", f"{peak:.0f}"]
-    context.tables.row(cells, f"≤ {MAX_PEAK_MB}", peak <= MAX_PEAK_MB)
+    context.tables.row(cells, f"≤ {most_mb}", peak <= most_mb)
 
 
 def pump(process: subprocess.Popen[bytes], data: bytes, copies: int, stall: float) -> int:

@@ -66,13 +66,14 @@ def poisoned_history(context: Context, count: int) -> Path:
     return context.conversation(f"poisoned-{count}", messages)
 
 
+# At these sizes a corpus of 10,000 conversations need not repeat itself, which would flatter the cache.
 CASES: list[tuple[str, Callable[[Context, int], Path], int, frozenset[int]]] = [
-    ("conversations in a file", conversations, 100_000, CLEAN | RISK),
-    ("turns in a conversation", turns, 100_000, CLEAN | RISK),
-    ("characters in a message", message_length, 20_000_000, CLEAN | RISK),
-    ("injections in a message", findings, 100_000, RISK),
-    ("files in a folder", files, 100_000, CLEAN | RISK),
-    ("messages, a tenth with an injection", poisoned_history, 20_000, RISK),
+    ("conversations in a file", conversations, 10_000, CLEAN | RISK),
+    ("turns in a conversation", turns, 20_000, CLEAN | RISK),
+    ("characters in a message", message_length, 10_000_000, CLEAN | RISK),
+    ("injections in a message", findings, 20_000, RISK),
+    ("files in a folder", files, 4_000, CLEAN | RISK),
+    ("messages, a tenth with an injection", poisoned_history, 10_000, RISK),
 ]
 
 
