@@ -58,7 +58,7 @@ def scripts(context: Context) -> None:
     context.tables.start(
         "Scripts",
         "MB/s on one thread, on harmless chats. As many bytes of Latin ones bear the same share of start-up.",
-        ["Script", "MB", "`unplant sanitize`", "Latin", "`--fast`", "Latin", "`jq -c .`", "Against Latin"],
+        ["Script", "kB", "`unplant sanitize`", "Latin", "`--fast`", "Latin", "`jq -c .`", "Against Latin"],
     )
     lines: dict[str | None, list[bytes]] = defaultdict(list)
     for chat in context.conversations:
@@ -75,7 +75,7 @@ def scripts(context: Context) -> None:
             timings = zip(files, context.best(commands, context.scale.rounds), strict=True)
             rates = [size_of(file) / MB / context.seconds(timing) for file, timing in timings]
             ratios = [rates[0] / rates[1], rates[2] / rates[3]]
-            figures = [f"{figure:.1f}" for figure in (size_of(own) / MB, *rates)]
+            figures = [f"{size_of(own) // 1000:,}", *(f"{rate:.1f}" for rate in rates)]
             cells = [script, *figures, ", ".join(f"{ratio:.2f}" for ratio in ratios)]
             context.tables.row(cells, f"≥ {MIN_AGAINST_LATIN}", min(ratios) >= MIN_AGAINST_LATIN)
 
