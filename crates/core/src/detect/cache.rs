@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
-use super::scan::{Hit, Hits};
+use super::subject::{Hit, Hits};
 
 /// Threads seldom want the same one of these at once.
 const SHARDS: usize = 32;

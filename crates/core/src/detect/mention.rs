@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::classifier::Scorer;
 use super::quotation::{self, Standing};
-use super::scan::Subject;
+use super::subject::Subject;
 use super::{Detector, Rule, Voice};
 use crate::text::Prepared;
 use crate::vocabulary::{Flag, Speaker};

@@ -11,6 +11,7 @@ mod patterns;
 mod quotation;
 mod review;
 mod scan;
+mod subject;
 mod voice;
 
 use std::cell::RefCell;
@@ -35,7 +36,7 @@ pub use hidden::{Revealed, shift_letter};
 use origin::{Origin, origins};
 use patterns::Matcher;
 pub use scan::Scratch;
-use scan::{Hits, Subject};
+use subject::{Hits, Subject};
 use voice::Caution;
 pub use voice::{Cues, Stance, Voice};
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::classifier::{Alarm, Scene, Scorer};
 use super::patterns::Match;
-use super::scan::{Hit, Hits, Subject};
+use super::subject::{Hit, Hits, Subject};
 use super::voice::{Caution, Voice};
 use super::{Detector, Rule, forged_turns, passage};
 use crate::offsets::overlaps;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::classifier::{Scene, Workspace};
 use super::hidden::Revealed;
-use super::origin::Origin;
 use super::review::{self, Review};
-use super::voice::{Stance, Voice};
+use super::subject::{Hit, Hits, Subject};
+use super::voice::Voice;
 use super::{Detector, Rule};
 use crate::offsets::{overlaps, whole_chars};
 use crate::rule::Coded;
@@ -20,37 +20,6 @@ pub const MAX_LAYERS: usize = 5;
 
 static HIDDEN: Coded = Coded::new(include_str!("entries/hidden-language.toml"));
 pub(super) static CODED: [&Coded; 5] = [&review::PLANTED, &review::DIRECT, &review::UNJUDGED, &review::QUOTED, &HIDDEN];
-
-/// All that a scan depends on, besides the policy.
-#[derive(Clone, Copy, Hash)]
-pub(super) struct Subject<'a> {
-    pub text: &'a str,
-    pub speaker: Speaker,
-    pub origin: Origin<'a>,
-    /// It comes from a trusted tool.
-    pub may_order: bool,
-    pub is_field: bool,
-    pub stance: &'a Stance,
-    /// False for fragments, which the classifier would judge out of context.
-    pub classify: bool,
-    /// False within a guess at a scramble, where guessing again would multiply the work.
-    pub unscramble: bool,
-}
-
-#[derive(Clone)]
-pub(super) struct Hit {
-    pub rule: Arc<Rule>,
-    pub span: Range<usize>,
-    pub confidence: f32,
-    pub revealed: Option<String>,
-}
-
-#[derive(Default)]
-pub(super) struct Hits {
-    pub found: Vec<Hit>,
-    /// Passages that are blocked only if a later turn obeys them.
-    pub weak: Vec<Range<usize>>,
-}
 
 /// Buffers that one thread keeps from text to text.
 #[derive(Default)]
