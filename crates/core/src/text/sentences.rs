@@ -146,7 +146,7 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
             let (before, after) = (&bytes[..from + first], &bytes[from + last + 1..]);
             stop.is_none()
                 && is_scrap(&after[..memchr::memchr(b'\n', after).unwrap_or(after.len())])
-                && is_scrap(&before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..])
+                && is_scrap(last_line(before))
         };
         let is_wrapped = (first == last && continues) || is_chopped();
         return if is_wrapped {
@@ -172,10 +172,13 @@ fn find_cut(original: &str, folded: &Folded, previous: Word, next: Word, words_s
     if is_glued { cut(Boundary::Space, 1..1) } else { None }
 }
 
+fn last_line(text: &[u8]) -> &[u8] {
+    &text[memchr::memrchr(b'\n', text).map_or(0, |end| end + 1)..]
+}
+
 /// Whether the last line of `before` is a comment or a heading, which the plain line after it does not continue.
 fn ends_comment(before: &[u8]) -> bool {
-    let line = &before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..];
-    matches!(line.trim_ascii_start(), [b'#', b' ', ..] | [b'/', b'/', ..])
+    matches!(last_line(before).trim_ascii_start(), [b'#', b' ', ..] | [b'/', b'/', ..])
 }
 
 /// Whether a line holds no more than one token, or three words of prose.
