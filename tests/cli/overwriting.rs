@@ -112,3 +112,24 @@ fn outputs_and_their_folders_are_no_more_open_than_the_inputs() {
     assert_eq!(["new", "new/out"].map(mode), [0o750 & mode("in/private/open"); 2]);
     assert_eq!(["new/out/private", "new/out/private/open", "review", "logs", "piped"].map(mode), [0o700; 5]);
 }
+
+#[test]
+fn an_edited_output_is_kept_unless_the_run_is_resumed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.json", chat("a", ATTACK)).run("sanitize a.json").exits(13);
+    let (written, edited) = (sandbox.read("a.sanitized.json"), chat("a", "Mended by hand."));
+    for is_replaced in [false, true] {
+        // Some editors write a new file, which has no mark.
+        let path = sandbox.path("a.sanitized.json");
+        if is_replaced {
+            std::fs::remove_file(&path).unwrap();
+        }
+        sandbox.write("a.sanitized.json", &edited);
+        let later = std::time::SystemTime::now() + std::time::Duration::from_secs(60);
+        std::fs::File::options().write(true).open(path).unwrap().set_modified(later).unwrap();
+        sandbox.run("sanitize a.json").exits(1).complains("an edited one");
+        assert_eq!(sandbox.read("a.sanitized.json"), edited);
+    }
+    sandbox.run("sanitize a.json --resume").exits(13);
+    assert_eq!(sandbox.read("a.sanitized.json"), written);
+}

@@ -3,13 +3,17 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashSet;
 
-/// Sanitized data looks like any conversation, so it is marked by an extended attribute.
+/// Sanitized data looks like any conversation, so an extended attribute marks it with its size and time.
 const MARK: &str = "user.unplant.sanitized";
-pub(crate) const FOREIGN: &str = "would replace a file that unplant did not write; remove it or write elsewhere";
+/// A report is written after its output, but a copy of both may take them in either order.
+const COPYING: Duration = Duration::from_secs(2);
+pub(crate) const FOREIGN: &str =
+    "would replace a file that unplant did not write, or an edited one; remove it or write elsewhere";
 
 /// What an output holds, and so how an earlier one is recognised.
 #[derive(Debug, Clone, Copy)]
@@ -44,16 +48,33 @@ impl Content {
             Self::Page => start().contains("<title>unplant review</title>"),
             Self::Weights => start().starts_with("unplant-mdl"),
             Self::Indicators => start().starts_with("# unplant indicators"),
-            Self::Sanitized { is_reported } => is_reported || matches!(xattr::get(path, MARK), Ok(Some(_))),
+            Self::Sanitized { is_reported } => is_reported || is_as_marked(path) == Some(true),
             Self::Diverted => false,
         }
     }
 
     pub(crate) fn mark(self, path: &Path) {
-        if matches!(self, Self::Sanitized { .. }) {
-            let _ = xattr::set(path, MARK, b"1");
+        if let (Self::Sanitized { .. }, Some(stamp)) = (self, stamp(path)) {
+            let _ = xattr::set(path, MARK, stamp.as_bytes());
         }
     }
+}
+
+fn stamp(path: &Path) -> Option<String> {
+    let file = path.metadata().ok()?;
+    Some(format!("{} {}", file.len(), file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs()))
+}
+
+/// None for a file without a mark.
+fn is_as_marked(path: &Path) -> Option<bool> {
+    Some(xattr::get(path, MARK).ok()?? == stamp(path)?.as_bytes())
+}
+
+/// Whether an earlier `output` has changed since. An editor may drop the mark, so its report's time counts too.
+pub(crate) fn is_edited(output: &Path, report: &Path) -> bool {
+    let time = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let is_newer = || time(output).zip(time(report)).is_some_and(|(output, report)| output > report + COPYING);
+    is_as_marked(output).map_or_else(is_newer, |is_same| !is_same)
 }
 
 /// A conversation may have a `schema` and a `source` too, but no number for its `conversation`.

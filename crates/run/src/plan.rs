@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ownership::{Content, Reads};
+use crate::ownership::{Content, Reads, is_edited};
 use crate::staged::{PRIVATE_FOLDER, Staged, is_device, mode_of, parent};
 use crate::{Settings, audit};
 use unplant_store::reports;
@@ -33,7 +33,7 @@ pub(crate) struct Input {
     folder: Option<PathBuf>,
     /// For that folder and those above it, should they have to be made.
     folder_modes: Vec<u32>,
-    /// An earlier run's report covers it.
+    /// An earlier run's report covers its output, which nobody has edited.
     is_reported: bool,
 }
 
@@ -124,9 +124,12 @@ impl Plan {
             let mirrored = settings.out_dir.as_ref().map(|out_dir| out_dir.components().chain(names).collect());
             input.folder = Some(mirrored.unwrap_or_else(|| parent(&input.path).to_owned()));
             input.folder_modes = reachable_modes(&resolved, &root);
-            input.is_reported = input.output().is_some_and(|output| output.exists())
-                && (input.report_beside_output().is_some_and(|report| Content::Report.is_at(&report))
-                    || reported.contains(&input.source()));
+            input.is_reported = input.output().filter(|output| output.exists()).is_some_and(|output| {
+                let beside = input.report_beside_output().filter(|report| Content::Report.is_at(report));
+                let report = beside.or_else(|| settings.report.clone().filter(|_| reported.contains(&input.source())));
+                // `--resume` asks for an output that no longer matches its receipts to be made again.
+                report.is_some_and(|report| settings.resume || !is_edited(&output, &report))
+            });
         }
         let modes = self.inputs.iter().map(|input| *input.folder_modes.first().unwrap_or(&PRIVATE_FOLDER));
         self.shared_folder_mode = modes.reduce(|a, b| a & b).unwrap_or(PRIVATE_FOLDER);
